@@ -1,0 +1,1 @@
+"""The process: command line, server, sign-in guard, routes and navigation."""

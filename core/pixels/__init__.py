@@ -1,0 +1,1 @@
+"""From files to clean pictures. Plain functions: no database, no home folder."""
