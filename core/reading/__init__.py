@@ -1,0 +1,1 @@
+"""Protocol, queue, reads and blinding."""
