@@ -1,0 +1,1 @@
+"""Users, roles, passwords, links and sign-ins."""

@@ -1,0 +1,1 @@
+"""From reads, histology and decisions to one label a case."""

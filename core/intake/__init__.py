@@ -1,0 +1,1 @@
+"""Getting frames, pathology and other tools' reads into a study."""

@@ -1,0 +1,65 @@
+"""How far a study has come. Counts only, so it is safe to show to its readers."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import case, func, select
+from sqlalchemy.orm import Session
+
+from polypdesk.core.accounts.roles import require
+from polypdesk.core.reading.protocol import protocol_of
+from polypdesk.db.tables import Assignment, Case, Enrolment, Study, User
+from polypdesk.db.terms import CaseStatus, Level, Role, Source, Turn
+
+IN_USE = (CaseStatus.ACTIVE, CaseStatus.NO_FRAMES)
+
+
+@dataclass(frozen=True)
+class StudyProgress:
+    cases: int
+    by_source: dict[Source, int]
+    # For each level: the reads that count towards the protocol, and how many it wants.
+    reads: dict[Level, tuple[int, int]]
+
+    @property
+    def labelled(self) -> int:
+        unlabelled = (Source.NONE, Source.CONFLICT)
+        return sum(count for source, count in self.by_source.items() if source not in unlabelled)
+
+
+@dataclass(frozen=True)
+class Reader:
+    user: User
+    level: Level
+    answered: int
+
+
+def study_progress(session: Session, study: Study) -> StudyProgress:
+    in_use = Case.study_id == study.id, Case.status.in_(IN_USE)
+    sources = select(Case.source, func.count()).where(*in_use).group_by(Case.source)
+    by_source = dict(session.execute(sources).all())
+    cases, protocol, reads = sum(by_source.values()), protocol_of(session, study), {}
+    for level in Level:
+        seats = protocol.seats(level)
+        if seats is None:
+            enrolled = select(func.count()).select_from(Enrolment)
+            seats = session.scalar(enrolled.filter_by(study_id=study.id, level=level, active=True))
+        if seats:
+            count = (
+                select(func.count())
+                .where(Assignment.case_id == Case.id)
+                .filter_by(round=1, level=level, turn=Turn.READ)
+                .scalar_subquery()
+            )
+            per_case = select(count.label("reads")).select_from(Case).where(*in_use).subquery()
+            capped = case((per_case.c.reads > seats, seats), else_=per_case.c.reads)
+            reads[level] = (int(session.scalar(select(func.sum(capped))) or 0), seats * cases)
+    return StudyProgress(cases, by_source, reads)
+
+
+def readers(session: Session, reviewer: User, study: Study) -> list[Reader]:
+    require(reviewer, Role.REVIEWER)
+    answered = select(func.count()).select_from(Assignment)
+    answered = answered.filter_by(study_id=study.id, reader_id=User.id, turn=Turn.READ)
+    rows = select(User, Enrolment.level, answered.scalar_subquery()).join(Enrolment)
+    rows = rows.where(Enrolment.study_id == study.id, Enrolment.active)
+    return [Reader(*row) for row in session.execute(rows.order_by(User.folded_name))]

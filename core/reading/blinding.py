@@ -1,0 +1,101 @@
+"""Masks and exposures: what a reviewer or admin who also reads may see, and at what cost."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, bindparam, exists, false, func, or_, select, union
+from sqlalchemy.orm import Session, aliased
+
+from polypdesk.core import audit
+from polypdesk.core.accounts.roles import require
+from polypdesk.core.reading.protocol import protocol_of
+from polypdesk.core.reading.seats import assigned, has_seat
+from polypdesk.db.statements import among, insert_new
+from polypdesk.db.tables import Case, Enrolment, Exposure, Frame, Study, User
+from polypdesk.db.terms import CaseStatus, Role, Turn
+
+_here, _there, _twin = aliased(Frame), aliased(Frame), aliased(Case)
+
+_EXPOSED = select(
+    exists().where(
+        Exposure.user_id == bindparam("user"),
+        Exposure.created_at <= bindparam("before"),
+        Exposure.case_id.in_(
+            union(
+                select(Case.id).where(Case.id == bindparam("case")),
+                select(_there.case_id)
+                .join(_here, _here.image_id == _there.image_id)
+                .where(_here.case_id == bindparam("case")),
+            )
+        ),
+    )
+)
+
+
+def exposed(session: Session, user_id: int, case_id: int, *, before: datetime) -> bool:
+    """Whether the user had by then been shown this case, or one that shares an image with it."""
+    return bool(session.scalar(_EXPOSED, {"user": user_id, "case": case_id, "before": before}))
+
+
+def masked(session: Session, user: User) -> ColumnElement[bool]:
+    """A condition on Case: it, or a case that shares an image with it, is ahead of this reader."""
+    ahead, twin_ahead = _ahead(session, user, Case), _ahead(session, user, _twin)
+    if not ahead:
+        return false()
+    shares = exists().where(
+        _here.case_id == Case.id,
+        _there.image_id == _here.image_id,
+        _there.case_id != _here.case_id,
+        _twin.id == _there.case_id,
+        or_(*twin_ahead),
+    )
+    lifted = exists().where(Exposure.case_id == Case.id, Exposure.user_id == user.id)
+    return or_(*ahead, shares.correlate(Case)) & ~lifted.correlate(Case)
+
+
+def count_masked(session: Session, user: User, study: Study) -> int:
+    """How many of the user's reads would be aided if the mask on this study were lifted."""
+    count = select(func.count(Case.id)).where(Case.study_id == study.id, masked(session, user))
+    return session.scalar(count) or 0
+
+
+def lift_mask(
+    session: Session, reviewer: User, study: Study, case_ids: Collection[int] | None = None
+) -> None:
+    """Give up blindness on these cases, or on the whole study. It cannot be taken back."""
+    require(reviewer, Role.REVIEWER)
+    hidden = select(Case.id).where(Case.study_id == study.id, masked(session, reviewer))
+    if case_ids is not None:
+        hidden = hidden.where(among(session, Case.id, case_ids))
+    expose(session, reviewer, session.scalars(hidden).all(), where="mask lifted")
+
+
+def expose(session: Session, user: User, case_ids: Collection[int], *, where: str) -> None:
+    """Record that the user is being shown these cases' names, histology, labels or reads."""
+    if user.id is None or not case_ids:
+        return
+    known = select(Exposure.case_id).where(
+        Exposure.user_id == user.id, among(session, Exposure.case_id, case_ids)
+    )
+    fresh = sorted(set(case_ids) - set(session.scalars(known)))
+    if fresh:
+        rows = [{"case_id": case_id, "user_id": user.id, "where": where} for case_id in fresh]
+        session.connection().execute(insert_new(session, Exposure), rows)
+        audit.record(session, user, "cases.shown", case_ids=fresh)
+
+
+def _ahead(session: Session, user: User, case: type[Case]) -> list[ColumnElement[bool]]:
+    """For each open study that the user reads in: the case may still come to them."""
+    reading = select(Study, Enrolment.level).join(Enrolment)
+    reading = reading.where(Enrolment.user_id == user.id, Enrolment.active, ~Study.closed)
+    conditions = []
+    for study, level in session.execute(reading):
+        seat = has_seat(protocol_of(session, study), level, case=case)
+        unread = ~assigned(user.id, Turn.READ, case=case)
+        repeat = assigned(user.id, Turn.WAITING, Turn.LEASED, case=case)
+        conditions.append(
+            (case.study_id == study.id)
+            & case.status.in_([CaseStatus.ACTIVE, CaseStatus.NO_FRAMES])
+            & ((unread & seat) | (~unread & repeat))
+        )
+    return conditions

@@ -1,0 +1,212 @@
+"""Storing what a reader sends: answers, skips and undos."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from polypdesk.core.curation import labels
+from polypdesk.core.errors import Forbidden, Refused
+from polypdesk.core.reading import blinding
+from polypdesk.core.reading.protocol import Protocol, protocol_of
+from polypdesk.core.reading.schemes import (
+    CHOICES,
+    CONFIDENCE,
+    NOT_ANSWERED,
+    NOT_ASSESSABLE,
+    findings_asked,
+)
+from polypdesk.db.statements import lock
+from polypdesk.db.tables import Assignment, Enrolment, Frame, Image, Read, Study, User, now
+from polypdesk.db.terms import Answer, Level, ReadKind, Turn
+
+MAX_NOTE = 2000
+MAX_BATCH = 200
+# A repeat comes after this many other cases, or the next day if the reader has run out of them.
+REPEAT_GAP = (30, 60)
+REPEAT_DELAY = timedelta(hours=16)
+
+Token = Annotated[str, Field(pattern=r"^[\w-]{1,64}$")]
+Seconds = Annotated[float, Field(ge=0, le=1e9)]
+
+_chance = random.SystemRandom()
+
+
+class DrawnBox(BaseModel):
+    """In the pixels that the reader was sent, on the frame of this number in the filmstrip."""
+
+    frame: NonNegativeInt
+    x: NonNegativeInt
+    y: NonNegativeInt
+    width: int = Field(gt=0)
+    height: int = Field(gt=0)
+
+
+class Submission(BaseModel):
+    id: Token
+    ticket: Token
+    sequence: int = Field(ge=1, lt=2**31)
+    protocol: int = Field(ge=1, lt=2**31)
+    kind: ReadKind = ReadKind.ANSWER
+    answer: Answer | None = None
+    findings: dict[str, str] = {}
+    seen: list[NonNegativeInt] = [0]
+    without_lesion: list[NonNegativeInt] = []
+    boxes: list[DrawnBox] = Field([], max_length=1000)
+    note: str = Field("", max_length=MAX_NOTE)
+    flagged: bool = False
+    seconds: Seconds | None = None
+    # How long it waited in the outbox. An age, unlike a time, needs no trust in the PC's clock.
+    age: Seconds = 0
+
+
+@dataclass
+class Receipt:
+    stored: list[str] = field(default_factory=list)
+    refused: dict[str, str] = field(default_factory=dict)
+
+
+def submit(session: Session, reader: User, sent: Sequence[dict[str, Any]]) -> Receipt:
+    """Store each submission once, however often or late it comes. A bad one spoils no other."""
+    if not reader.active:
+        raise Forbidden("This account is deactivated.")
+    receipt, submissions = Receipt(), []
+    for raw in sent:
+        try:
+            submissions.append(Submission.model_validate(raw))
+        except ValidationError as error:
+            first = error.errors()[0]
+            receipt.refused[str(raw.get("id"))] = f"{first['loc'][0]}: {first['msg']}"
+    tickets = [submission.ticket for submission in submissions]
+    mine = Assignment.reader_id == reader.id, Assignment.ticket.in_(tickets)
+    studies = session.scalars(
+        select(Study).where(Study.id.in_(select(Assignment.study_id).where(*mine)))
+    ).all()
+    for study_id in sorted(study.id for study in studies):
+        lock(session, study_id)
+    by_ticket = {each.ticket: each for each in session.scalars(select(Assignment).where(*mine))}
+    for submission in submissions:
+        try:
+            if submission.ticket not in by_ticket:
+                raise Refused("The case was erased, or was never given to you.")
+            _store(session, by_ticket[submission.ticket], submission)
+            receipt.stored.append(submission.id)
+        except Refused as error:
+            receipt.refused[submission.id] = str(error)
+    for study in studies:
+        voted = [
+            each.case_id
+            for each in by_ticket.values()
+            if (each.study_id, each.level, each.round) == (study.id, Level.EXPERT, 1)
+        ]
+        if voted:
+            labels.refresh(session, study, voted)
+    return receipt
+
+
+def _store(session: Session, assignment: Assignment, submission: Submission) -> None:
+    earlier = select(Read).filter_by(case_id=assignment.case_id, reader_id=assignment.reader_id)
+    history = list(session.scalars(earlier))
+    if any(read.client_id == submission.id for read in history):
+        return
+    if (submission.answer is None) == (submission.kind == ReadKind.ANSWER):
+        raise Refused("An answer names a diagnosis; a skip or an undo names none.")
+    study = session.get_one(Study, assignment.study_id)
+    protocol = protocol_of(session, study, submission.protocol)
+    frames = assignment.frames or []
+    numbers = [*submission.seen, *submission.without_lesion, *(b.frame for b in submission.boxes)]
+    if any(number >= len(frames) for number in numbers):
+        raise Refused("The read names a frame that the case does not have.")
+    made_at = max(now() - timedelta(seconds=submission.age), assignment.leased_at or now())
+    read = Read(
+        case_id=assignment.case_id,
+        reader_id=assignment.reader_id,
+        client_id=submission.id,
+        sequence=submission.sequence,
+        round=assignment.round,
+        level=assignment.level,
+        protocol_version=submission.protocol,
+        kind=submission.kind,
+        answer=submission.answer,
+        aided=blinding.exposed(session, assignment.reader_id, assignment.case_id, before=made_at),
+        findings=_findings(protocol, submission) if submission.answer else {},
+        frames_seen=sorted({frames[number] for number in submission.seen}),
+        frames_without_lesion=sorted({frames[number] for number in submission.without_lesion}),
+        boxes=[_uncropped(session, frames[box.frame], box) for box in submission.boxes],
+        note=submission.note.replace("\0", "").strip() or None,
+        flagged=submission.flagged,
+        seconds=submission.seconds,
+        made_at=made_at,
+    )
+    session.add(read)
+    session.flush()
+    history = [each for each in history if each.round == assignment.round]
+    if read.answer and not any(each.answer for each in history):
+        _count_first_answer(session, assignment, protocol)
+    _settle(assignment, [*history, read])
+
+
+def _settle(assignment: Assignment, history: list[Read]) -> None:
+    """Reads can arrive out of order, so what stands follows their sequence numbers.
+
+    An undo made after an exposure does not take back the unaided read.
+    """
+    history.sort(key=lambda read: (read.sequence, read.id))
+    last = history[-1]
+    unaided = next((read for read in reversed(history) if not read.aided), None)
+    assignment.sequence = last.sequence
+    assignment.read_id = last.id if last.answer else None
+    assignment.unaided_read_id = unaided.id if unaided and unaided.answer else None
+    if last.answer or assignment.unaided_read_id:
+        assignment.turn = Turn.READ
+    elif last.kind == ReadKind.SKIP:
+        assignment.turn, assignment.expires_at = Turn.SKIPPED, now()
+    else:
+        assignment.turn = Turn.LEASED
+
+
+def _count_first_answer(session: Session, assignment: Assignment, protocol: Protocol) -> None:
+    enrolment = session.get_one(Enrolment, (assignment.study_id, assignment.reader_id))
+    enrolment.answered += 1
+    if assignment.round > 1 or _chance.random() >= protocol.repeat_share:
+        return
+    repeat = {"case_id": assignment.case_id, "reader_id": assignment.reader_id, "round": 2}
+    if not session.scalar(select(Assignment.id).filter_by(**repeat)):
+        due_count = enrolment.answered + _chance.randint(*REPEAT_GAP)
+        session.add(
+            Assignment(
+                **repeat,
+                study_id=assignment.study_id,
+                level=assignment.level,
+                turn=Turn.WAITING,
+                due_count=due_count,
+                due_at=now() + REPEAT_DELAY,
+            )
+        )
+
+
+def _findings(protocol: Protocol, submission: Submission) -> dict[str, str]:
+    """Exactly what the protocol asked, with nothing filled in for the reader."""
+    asked = findings_asked(protocol.fields)
+    for key, value in submission.findings.items():
+        if key not in asked or value not in (*CHOICES[key], NOT_ASSESSABLE):
+            raise Refused(f"The protocol does not ask for {key} {value!r}.")
+    findings = dict.fromkeys(asked, NOT_ANSWERED) | submission.findings
+    if CONFIDENCE in asked and submission.answer == Answer.CANNOT_ASSESS:
+        findings[CONFIDENCE] = NOT_ASSESSABLE
+    elif CONFIDENCE in asked and findings[CONFIDENCE] not in CHOICES[CONFIDENCE]:
+        raise Refused("The protocol asks for high or low confidence with each answer.")
+    return findings
+
+
+def _uncropped(session: Session, frame_id: int, box: DrawnBox) -> dict[str, int]:
+    fields = select(Image.field).join(Frame).where(Frame.id == frame_id)
+    left, top, width, height = session.scalars(fields).one()
+    if box.x + box.width > width or box.y + box.height > height:
+        raise Refused("The box reaches outside the frame.")
+    return box.model_dump() | {"frame": frame_id, "x": box.x + left, "y": box.y + top}

@@ -1,0 +1,35 @@
+"""A seat is one of the reads that the protocol wants on a case. These are conditions on a case."""
+
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, exists, func, select, true
+from sqlalchemy.orm import aliased
+
+from polypdesk.core.reading.protocol import Protocol
+from polypdesk.db.tables import Assignment, Case
+from polypdesk.db.terms import Level, Turn
+
+_other = aliased(Assignment)
+
+
+def has_seat(
+    protocol: Protocol, level: Level, *, leases_at: datetime | None = None, case: type[Case] = Case
+) -> ColumnElement[bool]:
+    """The case still wants a read of this level. Leases count only if live at `leases_at`."""
+    seats = protocol.seats(level)
+    if seats is None:
+        return true()
+    taken = _other.turn == Turn.READ
+    if leases_at:
+        taken |= (_other.turn == Turn.LEASED) & (_other.expires_at > leases_at)
+    count = select(func.count()).where(
+        _other.case_id == case.id, _other.round == 1, _other.level == level, taken
+    )
+    wanted = case.extra_reads + seats if level == Level.EXPERT else seats
+    return count.correlate(case).scalar_subquery() < wanted
+
+
+def assigned(reader_id: int, *turns: Turn, case: type[Case] = Case) -> ColumnElement[bool]:
+    """The reader has been given the case: in any way, or so that it stands in one of `turns`."""
+    mine = exists().where(_other.case_id == case.id, _other.reader_id == reader_id)
+    return (mine.where(_other.turn.in_(turns)) if turns else mine).correlate(case)

@@ -1,0 +1,69 @@
+"""Connections and transactions, alike on SQLite and PostgreSQL."""
+
+import json
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
+from typing import Any
+
+from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy.orm import Session
+
+SQLITE_WAIT_SECONDS = 120
+
+
+class Database:
+    def __init__(self, url: URL) -> None:
+        self.sqlite = url.get_backend_name() == "sqlite"
+        self.engine = create_engine(
+            url,
+            # Errors are logged, and parameters can name a patient.
+            hide_parameters=True,
+            pool_size=10,
+            max_overflow=40,
+            pool_pre_ping=not self.sqlite,
+            json_serializer=partial(json.dumps, separators=(",", ":")),
+            connect_args={"timeout": SQLITE_WAIT_SECONDS} if self.sqlite else {},
+        )
+        # SQLite polls for its write lock with growing sleeps; threads queue faster on our own.
+        self._turn: AbstractContextManager[Any] = threading.Lock() if self.sqlite else nullcontext()
+        if self.sqlite:
+            event.listen(self.engine, "connect", _configure_sqlite)
+            event.listen(self.engine, "begin", _begin_sqlite)
+            self._reader = self.engine
+            self._writer = self.engine.execution_options(begin="BEGIN IMMEDIATE")
+        else:
+            self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
+            self._writer = self.engine
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        """One consistent view, which commits nothing and holds up nobody."""
+        with Session(self._reader) as session:
+            yield session
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """One transaction, committed if the block ends well. Keep it short, and never nest it."""
+        with self._turn, Session(self._writer, expire_on_commit=False) as session, session.begin():
+            yield session
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.isolation_level = None  # the driver would begin transactions late; we begin them
+    connection.executescript(
+        """
+        PRAGMA journal_mode = WAL;
+        PRAGMA synchronous = FULL;
+        PRAGMA foreign_keys = ON;
+        PRAGMA secure_delete = ON;
+        PRAGMA temp_store = MEMORY;
+        PRAGMA mmap_size = 1073741824;
+        """
+    )
+
+
+def _begin_sqlite(connection: Connection) -> None:
+    connection.exec_driver_sql(connection.get_execution_options().get("begin", "BEGIN"))

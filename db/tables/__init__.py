@@ -1,0 +1,43 @@
+"""Every table. There are no relationships: each query says what it loads."""
+
+from polypdesk.db.tables.accounts import Guesses, Link, SignIn, User
+from polypdesk.db.tables.base import Base, now, random_code
+from polypdesk.db.tables.cases import Case, CaseChange, Clip, Frame, Image, Moment
+from polypdesk.db.tables.curation import Decision, Histology, PathologyLine, Wording
+from polypdesk.db.tables.learning import Model, Prediction, Snapshot, SnapshotCase
+from polypdesk.db.tables.operations import AuditEvent, Job, Worker
+from polypdesk.db.tables.reading import Assignment, Exposure, Read
+from polypdesk.db.tables.studies import Enrolment, ProtocolVersion, Study
+
+__all__ = [
+    "Assignment",
+    "AuditEvent",
+    "Base",
+    "Case",
+    "CaseChange",
+    "Clip",
+    "Decision",
+    "Enrolment",
+    "Exposure",
+    "Frame",
+    "Guesses",
+    "Histology",
+    "Image",
+    "Job",
+    "Link",
+    "Model",
+    "Moment",
+    "PathologyLine",
+    "Prediction",
+    "ProtocolVersion",
+    "Read",
+    "SignIn",
+    "Snapshot",
+    "SnapshotCase",
+    "Study",
+    "User",
+    "Worker",
+    "Wording",
+    "now",
+    "random_code",
+]

@@ -1,0 +1,59 @@
+"""Snapshots, the models trained on them, and their predictions."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy.orm import Mapped, mapped_column
+
+from polypdesk.db.tables.base import Base, now, owned_by, random_code, refers_to
+from polypdesk.db.terms import Answer, Source
+
+
+class Snapshot(Base):
+    __tablename__ = "snapshots"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    study_id: Mapped[int] = refers_to("studies")
+    sha256: Mapped[str]
+    altered_by_erasure: Mapped[bool] = mapped_column(default=False)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class SnapshotCase(Base):
+    __tablename__ = "snapshot_cases"
+
+    snapshot_id: Mapped[int] = owned_by("snapshots", primary_key=True)
+    case_id: Mapped[int] = owned_by("cases", primary_key=True, index=True)
+    label: Mapped[Answer | None]
+    source: Mapped[Source]
+    group_id: Mapped[int]
+    fold: Mapped[int | None]
+    # The frames with their crops and masks, and the ids of the reads, which hold the boxes.
+    contents: Mapped[dict[str, Any]]
+
+
+class Model(Base):
+    __tablename__ = "models"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    code: Mapped[str] = mapped_column(unique=True, default=lambda: random_code("model"))
+    study_id: Mapped[int] = refers_to("studies")
+    # Null for a model that was trained elsewhere.
+    snapshot_id: Mapped[int | None] = refers_to("snapshots")
+    recipe: Mapped[dict[str, Any]]
+    classes: Mapped[list[str]]
+    metrics: Mapped[dict[str, Any]]
+    live: Mapped[bool] = mapped_column(default=False)
+    trained_on_erased: Mapped[bool] = mapped_column(default=False)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Prediction(Base):
+    __tablename__ = "predictions"
+
+    model_id: Mapped[int] = owned_by("models", primary_key=True)
+    frame_id: Mapped[int] = owned_by("frames", primary_key=True, index=True)
+    # The fold whose head made it; null when the frame's group was never trained on.
+    held_out_fold: Mapped[int | None]
+    probabilities: Mapped[dict[str, Any]]
+    unsure: Mapped[bool]
