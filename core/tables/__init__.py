@@ -1,1 +1,1 @@
-"""From spreadsheets and other tools' exports to clean rows. Plain functions: no database."""
+"""Reading the tables and label files that users bring: plain functions, with no database."""

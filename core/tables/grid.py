@@ -1,0 +1,154 @@
+"""A file as rows of text, whether it is delimited text or a workbook."""
+
+import csv
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import chardet
+import python_calamine as calamine
+
+from polypdesk.core.errors import Refused
+from polypdesk.core.tables import limits
+
+Rows = list[list[str]]
+
+ZIP = b"PK\x03\x04"
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
+_XLS = b"\xd0\xcf\x11\xe0"
+_HEAD_ROWS = 200
+# Given every code page to choose from, a detector misreads short files with one accented letter.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_NOT_A_TABLE = "The file is not a readable table; save it as xlsx or as CSV UTF-8."
+_FILLED_COLUMN = re.compile(rb"""r=["']([A-Z]+)\d+["'][^>/]*>""")
+_FILLED_ROW = re.compile(rb"""r=["'][A-Z]+(\d{4,9})["'][^>/]*>""")
+
+
+class Grid(NamedTuple):
+    """One way to see the file: a sheet of a workbook, or text cut at one separator."""
+
+    sheet: str | None
+    head: Rows
+    rows: Callable[[], Rows]
+
+
+def grids(path: Path) -> list[Grid]:
+    data = limits.file_bytes(path, limits.MAX_BYTES)
+    if not data.startswith((ZIP, _XLS)):
+        return _delimited(decode(data))
+    try:
+        if data.startswith(ZIP):
+            _check_archive(data)
+        return list(_sheets(data))
+    except calamine.PasswordError:
+        raise Refused("The workbook has a password; save a copy without one.") from None
+    except (calamine.CalamineError, *ZIP_ERRORS):
+        raise Refused(_NOT_A_TABLE) from None
+
+
+def decode(data: bytes) -> str:
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
+    try:
+        return data.decode(found["encoding"] or "utf-8")
+    except UnicodeError:
+        raise Refused(_NOT_A_TABLE) from None
+
+
+def _delimited(text: str) -> list[Grid]:
+    if "\0" in text:
+        raise Refused(_NOT_A_TABLE)
+    separators = ",;\t|"
+    # Excel hides this line, so it does not count as a row.
+    if stated := re.match(r'"?sep=(.)"?[,;\t ]*(\r\n?|\n)', text, re.IGNORECASE):
+        separators, text = stated[1], text[stated.end() :]
+    limits.within(max(text.count("\n"), text.count("\r")), limits.MAX_ROWS, "rows")
+    found = []
+    for separator in separators:
+        with suppress(csv.Error, ValueError):
+            lines = io.StringIO(text[:1_000_000], newline="")
+            head = islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), _HEAD_ROWS)
+            found.append(Grid(None, list(head), partial(_records, text, separator)))
+    return found
+
+
+def _records(text: str, separator: str) -> Rows:
+    limits.within(text.count(separator), limits.MAX_CELLS, "cells")
+    lines = io.StringIO(text, newline="")
+    rows: Rows = []
+    try:
+        # Strict, or one stray quotation mark would swallow the rows after it.
+        rows.extend(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        raise Refused(
+            f"Row {len(rows) + 1} has a stray quotation mark or a huge cell; mend that row."
+        ) from None
+    return rows
+
+
+def _check_archive(data: bytes) -> None:
+    """Calamine allocates the whole rectangle up to the farthest cell, so measure it first."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        members = archive.infolist()
+        limits.within(sum(m.file_size for m in members), limits.MAX_BYTES, "bytes unpacked")
+        if not {"xl/workbook.xml", "content.xml"} & set(archive.namelist()):
+            raise Refused(_NOT_A_TABLE)
+        cells = 0
+        for member in members:
+            width, height, tail = 0, 1000, b""
+            with archive.open(member) as stream:
+                while block := stream.read(1 << 22):
+                    block, tail = tail + block, block[-200:]
+                    width = max([width, *map(_column_number, set(_FILLED_COLUMN.findall(block)))])
+                    height = max([height, *map(int, set(_FILLED_ROW.findall(block)))])
+                    limits.within(cells + width * height, limits.MAX_CELLS, "cells")
+            cells += width * height
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1][:5]))
+
+
+def _sheets(data: bytes) -> Iterator[Grid]:
+    with calamine.CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
+        for about in book.sheets_metadata:
+            visible = about.visible == calamine.SheetVisibleEnum.Visible
+            if not visible or about.typ != calamine.SheetTypeEnum.WorkSheet:
+                continue
+            try:
+                sheet = book.get_sheet_by_name(about.name, load_merged_cells=True)
+                merged = sheet.merged_cell_ranges
+            except calamine.MergedCellsNotSupported:
+                sheet, merged = book.get_sheet_by_name(about.name, load_merged_cells=False), []
+            if sheet.end:
+                limits.within(sheet.end[0] + 1, limits.MAX_ROWS, "rows")
+                limits.within((sheet.end[0] + 1) * (sheet.end[1] + 1), limits.MAX_CELLS, "cells")
+                rows = partial(_cells, sheet, merged)
+                yield Grid(about.name, rows(_HEAD_ROWS), rows)
+
+
+def _cells(
+    sheet: calamine.CalamineSheet,
+    merged: list[tuple[tuple[int, int], tuple[int, int]]],
+    count: int | None = None,
+) -> Rows:
+    values = sheet.to_python(skip_empty_area=False, nrows=count)
+    rows = [[cell if type(cell) is str else _text(cell) for cell in row] for row in values]
+    # A patient merged down over several jars stands for each of them.
+    for (top, column), (bottom, _) in merged:
+        for row in rows[top + 1 : bottom + 1]:
+            if column < len(row):
+                row[column] = rows[top][column]
+    return rows
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return str(cell)
