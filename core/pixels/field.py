@@ -4,6 +4,8 @@ From the middle of the picture we walk outwards, and cut only at a straight, sha
 backdrop beyond it. Mucosa that fades into a dark lumen has no such edge, and is kept.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from polypdesk.core.pixels.picture import Box
@@ -11,6 +13,7 @@ from polypdesk.core.pixels.preview import Preview
 
 _NOISE = 5  # levels by which a backdrop may vary
 _CLEAR = 20  # levels from the backdrop at which a pixel plainly shows something
+_RINGING = 14  # levels that video compression spills past an edge at its worst
 _WINDOW = 5  # rows of a preview: more than a line of text takes
 _SMALLEST = 0.12  # the share of the picture below which a patch is not taken for the field
 # Shares of the field's breadth.
@@ -22,11 +25,23 @@ _INSET = 0.5  # the broadest inset
 
 def find_field(preview: Preview) -> Box:
     """The box round the field of view; the whole picture when in doubt."""
+    return _field_in(_above_backdrop(preview), preview)
+
+
+def common_field(previews: Sequence[Preview]) -> Box:
+    """The field of a recording, which holds whatever was lit in any of these frames."""
+    first = previews[0]
+    whole = Box(0, 0, first.width, first.height)
+    levels = [_above_backdrop(preview) for preview in previews]
+    framed = [level for level in levels if _field_in(level, first) != whole]
+    # A few frames that fill the screen are menus or colour bars, which would hide the layout.
+    brightest = np.max(framed if len(framed) >= 0.7 * len(levels) else levels, axis=0)
+    return _field_in(np.maximum(brightest, _RINGING) - _RINGING, first)
+
+
+def _field_in(level: np.ndarray, preview: Preview) -> Box:
     whole = Box(0, 0, preview.width, preview.height)
-    if min(preview.image.size) < 4 * _WINDOW:
-        return whole
-    level = _above_backdrop(preview)
-    if level.min() > _NOISE:
+    if min(level.shape) < 4 * _WINDOW or level.min() > _NOISE:
         return whole
     solid = _solid(level)
     left, right = _span(level, solid)

@@ -68,7 +68,7 @@ def near_duplicates(likenesses: Sequence[bytes]) -> np.ndarray:
     octets = np.frombuffer(b"".join(likenesses[i] for i in known.tolist()), np.uint8)
     octets = octets.reshape(count, len(FLAT))
     low, high = octets.view(np.uint64).T.copy()
-    sets = np.arange(count)
+    sets: np.ndarray = np.arange(count)
     shuffler = np.random.default_rng(0)
     for _ in range(_ORDERS):
         keys = np.ascontiguousarray(octets[:, shuffler.permutation(len(FLAT))[:8]])

@@ -1,0 +1,113 @@
+"""The best frame of each second of a recording, and the few of those worth reading."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from PIL import Image
+
+from polypdesk.core.pixels.likeness import distance, likeness_of
+from polypdesk.core.pixels.picture import Box
+from polypdesk.core.pixels.preview import Preview
+from polypdesk.core.pixels.quality import JUDGED_HEIGHT, assess, centre
+from polypdesk.core.pixels.views import encode_thumbnail, fit
+
+SAMPLE_GAP = 0.11  # seconds; frames closer together than this are not all judged
+
+_THUMBNAIL_SIZE = 192
+_STILL = 0.5  # mean change, in grey levels, within which two frames show the same picture
+_FREEZE = 0.4  # seconds for which a picture must stand still
+_DISTINCT = 32  # bits of likeness in which key moments differ at least
+
+
+@dataclass(frozen=True)
+class Moment:
+    """`time` is in seconds from the first frame, and `thumbnail` a JPEG of the field."""
+
+    time: float
+    quality: float
+    usable: bool
+    frozen: bool
+    likeness: bytes
+    thumbnail: bytes
+
+
+class Judged(Protocol):
+    """What choosing needs to know of a moment."""
+
+    @property
+    def time(self) -> float: ...
+    @property
+    def quality(self) -> float: ...
+    @property
+    def usable(self) -> bool: ...
+    @property
+    def frozen(self) -> bool: ...
+    @property
+    def likeness(self) -> bytes: ...
+
+
+class _Candidate(NamedTuple):
+    time: float
+    quality: float
+    usable: bool
+    frozen: bool
+    image: Image.Image
+
+
+def judging_step(height: int) -> int:
+    """By how much frames of this height are reduced for `moments_of`."""
+    return max(1, round(height / JUDGED_HEIGHT))
+
+
+def moments_of(samples: Iterable[tuple[float, Preview]], field: Box) -> list[Moment]:
+    """The best of each second, from times and reduced frames in time order."""
+    seconds = groupby(_candidates(samples, field), key=lambda candidate: int(candidate.time))
+    return [_moment(max(candidates, key=_merit)) for _, candidates in seconds]
+
+
+def key_moments(moments: Sequence[Judged], *, limit: int = 6) -> list[int]:
+    """Indices, in time order, of the best distinct moments; the least bad if none is usable."""
+    ranked = sorted(range(len(moments)), key=lambda index: _merit(moments[index]), reverse=True)
+    if not ranked:
+        return []
+    usable = [index for index in ranked if moments[index].usable]
+    times = [moment.time for moment in moments]
+    chosen = ranked[:1]
+    # Spread over the stretch first: its sharpest seconds tend to be one view.
+    for spacing in ((max(times) - min(times)) / (2 * max(1, limit)), 0):
+        for index in usable:
+            moment = moments[index]
+            if len(chosen) < limit and all(
+                distance(moment.likeness, moments[other].likeness) >= _DISTINCT
+                and (moment.frozen or abs(moment.time - times[other]) >= spacing)
+                for other in chosen
+            ):
+                chosen.append(index)
+    return sorted(chosen, key=times.__getitem__)
+
+
+def _merit(moment: Judged | _Candidate) -> tuple[bool, bool, float]:
+    return moment.usable, moment.usable and moment.frozen, moment.quality
+
+
+def _candidates(samples: Iterable[tuple[float, Preview]], field: Box) -> Iterator[_Candidate]:
+    standing: np.ndarray | None = None
+    since = 0.0
+    for time, preview in samples:
+        left, top, right, bottom = (corner / preview.step for corner in field.corners)
+        image = preview.image.crop((left, top, right, bottom))
+        planes = centre(image)
+        # Compared with where it came to rest, so that a slow drift is not a freeze.
+        if standing is None or np.abs(planes[1] - standing).mean() > _STILL:
+            standing, since = planes[1], time
+        yield _Candidate(time, *assess(planes), time - since >= _FREEZE, image)
+
+
+def _moment(best: _Candidate) -> Moment:
+    whole = Box(0, 0, *best.image.size)
+    likeness = likeness_of(Preview.of(best.image), whole)
+    thumbnail = encode_thumbnail(best.image.resize(fit(whole, _THUMBNAIL_SIZE)))
+    return Moment(best.time, best.quality, best.usable, best.frozen, likeness, thumbnail)
