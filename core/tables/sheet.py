@@ -14,7 +14,15 @@ from polypdesk.core.tables.dates import AmbiguousDates
 from polypdesk.core.tables.grid import Grid, Rows, grids
 from polypdesk.core.tables.headers import Header, find_header, header_key, synonyms
 
-__all__ = ["AmbiguousDates", "Parsed", "Table", "WhichColumn", "headers_of", "open_table"]
+__all__ = [
+    "AmbiguousDates",
+    "Parsed",
+    "Table",
+    "WhichColumn",
+    "headers_of",
+    "map_columns",
+    "open_table",
+]
 
 Row = TypeVar("Row")
 
@@ -54,7 +62,15 @@ class Table:
     rows: Rows = field(default_factory=list)
     refused: list[tuple[int, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    overlong: dict[int, list[str]] = field(default_factory=dict)
+    set_aside: dict[int, list[str]] = field(default_factory=dict)
+    """Rows refused before their cells were looked at."""
+    source: tuple[list[str], dict[str, str]] | None = None
+    """The file's own headers and their mapping, if this table was reshaped from them."""
+
+    @classmethod
+    def of(cls, fields: Sequence[str]) -> "Table":
+        """An empty table whose headers are our own field names."""
+        return cls({name: i for i, name in enumerate(fields)}, {name: name for name in fields})
 
     def under(self, header: str, tidy: Callable[[str], str] = clean) -> list[str]:
         cells = list(map(itemgetter(self.places[header]), self.rows))
@@ -72,18 +88,25 @@ class Table:
         message = f"The table has no {what} column among {found}; name one so, or choose it."
         return WhichColumn(message, list(self.places))
 
+    def require(self, chosen: Mapping[str, str]) -> None:
+        for name, wanted in chosen.items():
+            if wanted and name not in self.columns:
+                raise self.lacks(quoted(wanted))
+
     def naming_places(self) -> list[int]:
         return [self.places[self.columns[name]] for name in _NAMING if name in self.columns]
 
     def parsed(self, rows: list[Row]) -> Parsed[Row]:
         keys = {}
         if self.refused:
-            cells = dict(zip(self.lines, self.rows, strict=True)) | self.overlong
+            cells = dict(zip(self.lines, self.rows, strict=True)) | self.set_aside
             places = self.naming_places()
             for line, _ in self.refused:
-                if names := [name for place in places if (name := clean(cells[line][place]))]:
+                row = cells.get(line)
+                if row and (names := [name for place in places if (name := clean(row[place]))]):
                     keys[line] = names[0]
-        return Parsed(rows, list(self.places), self.columns, sorted(self.refused), self.notes, keys)
+        headers, columns = self.source or (list(self.places), self.columns)
+        return Parsed(rows, headers, columns, sorted(self.refused), self.notes, keys)
 
 
 def headers_of(path: Path) -> list[str]:
@@ -104,15 +127,13 @@ def open_table(
         raise Refused(f"{quoted(min(strange))} is not a field; use {', '.join(fields)}.")
 
     def unmet(header: Header) -> list[Sequence[str]]:
-        mapped = _map_columns(header.places, fields, chosen)
+        mapped = map_columns(header.places, fields, chosen)
         return [group for group in needs if not mapped.keys() & set(group)]
 
     candidates = sorted(_candidates(path, chosen), key=lambda found: len(unmet(found[1])))
     grid, header = candidates[0]
-    table = Table(header.places, _map_columns(header.places, fields, chosen))
-    for name, wanted in chosen.items():
-        if wanted and name not in table.columns:
-            raise table.lacks(quoted(wanted))
+    table = Table(header.places, map_columns(header.places, fields, chosen))
+    table.require(chosen)
     if groups := unmet(header):
         raise table.lacks(" or ".join(groups[0]))
     if grid.sheet and len(candidates) > 1:
@@ -138,7 +159,7 @@ def _candidates(path: Path, chosen: Mapping[str, str]) -> list[tuple[Grid, Heade
     )
 
 
-def _map_columns(
+def map_columns(
     headers: Iterable[str], fields: Sequence[str], chosen: Mapping[str, str]
 ) -> dict[str, str]:
     free = list(headers)
@@ -183,7 +204,7 @@ def _fill(table: Table, rows: Rows, top: int) -> None:
         if len(row) > width and (extra := [cell for cell in row[width:] if clean(cell)]):
             cause = f"{quoted(extra[0])} lies beyond the last header; put quotes round its cell"
             table.refused.append((line, cause))
-            table.overlong[line] = row
+            table.set_aside[line] = row
             continue
         table.lines.append(line)
         table.rows.append(row)

@@ -1,0 +1,174 @@
+"""A row a read. Every other layout and format is first brought into this one."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
+from typing import TypeVar
+
+import msgspec
+
+from polypdesk.core.errors import Refused
+from polypdesk.core.reading.schemes import CHOICES
+from polypdesk.core.tables import cells, read_row
+from polypdesk.core.tables.cells import quoted
+from polypdesk.core.tables.dates import Dates
+from polypdesk.core.tables.read_row import LEVELS, ImportedBox, ReadRow, WhoseFile
+from polypdesk.core.tables.sheet import Parsed, Table
+from polypdesk.db.terms import Level
+
+T = TypeVar("T")
+
+_NUMBER = re.compile(r"(\d{1,9}(?:[.,]\d+)?(?:e-\d+)?) ?s?", re.IGNORECASE)
+_CLOCK = re.compile(r"(\d\d?):(\d\d):(\d\d(?:\.\d+)?)")
+
+
+class Box(msgspec.Struct):
+    """As the boxes column holds it."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+    frame: str | int | None = None
+    percent: bool = False
+
+
+def long_reads(
+    table: Table, *, reader: str | None, level: Level | None, day_first: bool | None
+) -> Parsed[ReadRow]:
+    if "reader" not in table.columns and not reader:
+        raise WhoseFile
+    causes: dict[int, str] = {}
+
+    def convert(
+        name: str, parse: Callable[[str], T], instead: T, texts: list[str] | None = None
+    ) -> list[T]:
+        """Parse each distinct value once, and remember the rows that cannot be parsed."""
+        texts = table.column(name) if texts is None else texts
+        values, faults = {}, {}
+        for text in dict.fromkeys(texts):
+            try:
+                values[text] = parse(text)
+            except Refused as cause:
+                values[text], faults[text] = instead, str(cause)
+        if faults:
+            for i, text in enumerate(texts):
+                if text in faults:
+                    causes.setdefault(i, faults[text])
+        return list(map(values.__getitem__, texts))
+
+    spellings: dict[str, str] = {}
+
+    def reader_name(text: str) -> str:
+        name = (text if text != "-" else "") or reader
+        if not name:
+            raise Refused("the reader is missing; name them")
+        return spellings.setdefault(" ".join(name.casefold().split()), name)
+
+    labels, times = table.column("label"), table.column("made_at")
+    dates = Dates(times, table.lines, day_first)
+    moments = convert("made_at", dates.moment, None, times)
+    if any(moment and not moment.tzinfo for moment in moments):
+        table.notes.append("Times that state no time zone were taken as UTC.")
+        moments = [m.replace(tzinfo=UTC) if m and not m.tzinfo else m for m in moments]
+    findings: list[dict[str, str]] = [{} for _ in labels]
+    for name in filter(table.columns.__contains__, CHOICES):
+        values = convert(name, partial(read_row.finding, name), None)
+        for found, value in zip(findings, values, strict=True):
+            if value:
+                found[name] = value
+    every = map(
+        ReadRow,
+        table.lines,
+        convert("case", partial(cells.identifier, "case"), None),
+        convert("file", lambda text: cells.relative_path(text) or None, None),
+        convert("reader", reader_name, "", table.column("reader", cells.verbatim)),
+        convert(
+            "level", lambda t: cells.choice("level", t, LEVELS, "expert or novice") or level, None
+        ),
+        convert("label", read_row.label, None, labels),
+        convert("round", _round, 1),
+        convert("aided", lambda text: bool(cells.truth("aided", text)), False),
+        moments,
+        convert("seconds", _seconds, None),
+        findings,
+        [note or None for note in table.column("note", cells.verbatim)],
+        convert("flagged", lambda text: bool(cells.truth("flagged", text)), False),
+        convert("boxes", _boxes, _boxes("")),
+    )
+    rows = []
+    for i, row in enumerate(every):
+        if not labels[i]:
+            continue
+        if i in causes:
+            table.refused.append((row.line, causes[i]))
+        elif not (row.case or row.file):
+            table.refused.append((row.line, f"{quoted(labels[i])} has no case; name it"))
+        else:
+            rows.append(row)
+    if unread := labels.count(""):
+        table.notes.append(f"Rows left out because they have no label: {unread:,}.")
+    return table.parsed(_orderable(rows, table.refused))
+
+
+def _round(text: str) -> int:
+    if not text:
+        return 1
+    if found := re.fullmatch(r"([1-9]\d{0,2})(?:[.,]0+)?", text):
+        return int(found[1])
+    raise Refused(f"round {quoted(text)} is not known; number the rounds from 1")
+
+
+def _seconds(text: str) -> float | None:
+    if not text:
+        return None
+    if found := _NUMBER.fullmatch(text):
+        return float(found[1].replace(",", "."))
+    if found := _CLOCK.fullmatch(text):
+        return int(found[1]) * 3600 + int(found[2]) * 60 + float(found[3])
+    raise Refused(f"seconds {quoted(text)} is not a duration; write a number such as 4.5")
+
+
+def _boxes(text: str) -> tuple[ImportedBox, ...]:
+    try:
+        boxes = msgspec.json.decode(text or "[]", type=list[Box])
+    except (msgspec.DecodeError, RecursionError):
+        mend = "write a JSON list of x, y, width and height"
+        raise Refused(f"boxes {quoted(text)} cannot be read; {mend}") from None
+    return tuple(
+        read_row.box(
+            None if b.frame is None else str(b.frame),
+            b.x,
+            b.y,
+            b.width,
+            b.height,
+            percent=b.percent,
+        )
+        for b in boxes
+    )
+
+
+def _orderable(rows: list[ReadRow], refused: list[tuple[int, str]]) -> list[ReadRow]:
+    """Refuse a reader's differing answers on one case when nothing says which came last."""
+    turns = [(row.case or row.file, row.reader, row.round, row.aided) for row in rows]
+    if len(set(turns)) == len(turns):
+        return rows
+    last = dict(zip(turns, rows, strict=True))
+    changed = {t for t, row in zip(turns, rows, strict=True) if row.answer != last[t].answer}
+    seen: dict[object, dict[datetime | None, ReadRow]] = defaultdict(dict)
+    doubtful = {
+        turn
+        for turn, row in zip(turns, rows, strict=True)
+        if turn in changed
+        and (not row.made_at or seen[turn].setdefault(row.made_at, row).answer != row.answer)
+    }
+    kept = []
+    for turn, row in zip(turns, rows, strict=True):
+        if turn in doubtful:
+            who = f"{quoted(row.reader)} gives {quoted(turn[0] or '')} different answers"
+            refused.append((row.line, f"{who}; keep one, or add a round or made_at column"))
+        else:
+            kept.append(row)
+    return kept
