@@ -59,9 +59,7 @@ def read_dicom(path: Path, *, scratch: Path) -> Dicom:
         try:
             header = dcmread(file, stop_before_pixels=True, force=True)
             if not header.get("Rows") or not header.get("Columns"):
-                raise Refused(
-                    "The DICOM file holds no picture, or is truncated."
-                )
+                raise Refused("The DICOM file holds no picture, or is truncated.")
             check_size(header.Columns, header.Rows)
             patient = str(header.get("PatientID") or "").strip() or None
             if _syntax(header) not in uid.MPEGTransferSyntaxes:

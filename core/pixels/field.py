@@ -12,7 +12,8 @@ from polypdesk.core.pixels.picture import Box
 from polypdesk.core.pixels.preview import Preview
 
 _NOISE = 5  # levels by which a backdrop may vary
-_CLEAR = 20  # levels from the backdrop at which a pixel plainly shows something
+_CLEAR = 12  # levels from the backdrop at which a pixel plainly shows something
+_TEXT = 60  # the faintest that text is, once reduced
 _RINGING = 14  # levels that video compression spills past an edge at its worst
 _WINDOW = 5  # rows of a preview: more than a line of text takes
 _SMALLEST = 0.12  # the share of the picture below which a patch is not taken for the field
@@ -119,6 +120,6 @@ def _reach(level: np.ndarray, solid: np.ndarray, filled: np.ndarray, breadth: in
             partly_lit = np.count_nonzero(shown[:, column] & ~blank[:, column + 1])
             return int(column + 1 + (2 * partly_lit > falls[column]))
     # The picture fades out: keep the darkness, up to any text that lies beyond it.
-    text = empty & (level.max(axis=0) > 3 * _CLEAR) & (blank.mean(axis=0) > 0.5)
+    text = empty & (level.max(axis=0) > _TEXT) & (blank.mean(axis=0) > 0.5)
     text[: gap + 2] = False
     return int(text.argmax()) - 1 if text.any() else len(filled)

@@ -17,7 +17,7 @@ from polypdesk.core.pixels.views import encode_thumbnail, fit
 SAMPLE_GAP = 0.11  # seconds; frames closer together than this are not all judged
 
 _THUMBNAIL_SIZE = 192
-_STILL = 0.5  # mean change, in grey levels, within which two frames show the same picture
+_STILL = 1.0  # mean change, in grey levels, within which two frames show the same picture
 _FREEZE = 0.4  # seconds for which a picture must stand still
 _DISTINCT = 32  # bits of likeness in which key moments differ at least
 
@@ -99,11 +99,18 @@ def _candidates(samples: Iterable[tuple[float, Preview]], field: Box) -> Iterato
     for time, preview in samples:
         left, top, right, bottom = (corner / preview.step for corner in field.corners)
         image = preview.image.crop((left, top, right, bottom))
-        planes = centre(image)
+        inner = centre(image)
+        green = np.asarray(inner.getchannel("G"), np.int16)
         # Compared with where it came to rest, so that a slow drift is not a freeze.
-        if standing is None or np.abs(planes[1] - standing).mean() > _STILL:
-            standing, since = planes[1], time
-        yield _Candidate(time, *assess(planes), time - since >= _FREEZE, image)
+        if standing is None or _change(standing, green) > _STILL:
+            standing, since = green, time
+        yield _Candidate(time, *assess(inner), time - since >= _FREEZE, image)
+
+
+def _change(before: np.ndarray, after: np.ndarray) -> float:
+    """The most in any tile but the busiest quarter: a freeze keeps a live inset in one corner."""
+    tiles = Image.fromarray(np.abs(after - before).astype(np.float32))
+    return float(np.sort(tiles.resize((4, 4), Image.Resampling.BOX), axis=None)[11])
 
 
 def _moment(best: _Candidate) -> Moment:

@@ -10,8 +10,9 @@ JUDGED_HEIGHT = 288
 
 _MARGIN = 0.12  # left out, for the mask's corners and most burnt-in text
 _DARK, _BRIGHT = 40, 235
-_LEAST_LIT = 0.35  # share of the frame that is neither
-_BLURRED = 0.02  # detail below which a frame is blurred
+_LEAST_LIT = 0.25  # share of the frame that is neither
+_BLURRED = 0.013  # fine detail below which a frame is blurred
+_FEATURELESS = 0.027  # the same for coarse detail
 _CRISP = 0.08  # detail that scores one half
 _RED_OUT = 0.6  # share of the frame that is pure red
 
@@ -23,28 +24,40 @@ class Quality(NamedTuple):
     usable: bool
 
 
-def centre(field: Image.Image) -> np.ndarray:
-    """The part of a frame, already cut to its field, that is judged. Shape (3, rows, columns)."""
+def centre(field: Image.Image) -> Image.Image:
+    """The part of a frame, already cut to its field, that is judged."""
     x, y = int(field.width * _MARGIN), int(field.height * _MARGIN)
-    inner = field.crop((x, y, field.width - x, field.height - y))
-    return np.stack([np.asarray(plane) for plane in inner.split()]).astype(np.int16)
+    return field.crop((x, y, field.width - x, field.height - y))
 
 
-def assess(planes: np.ndarray) -> Quality:
+def assess(inner: Image.Image) -> Quality:
     """Judge what `centre` returned."""
-    red, green, blue = planes
-    lit = (planes.max(axis=0) > _DARK) & (green < _BRIGHT)
-    lit_share = float(lit.mean())
+    red, green, blue = _planes(inner)
+    lit_share = float(_lit(red, green, blue).mean())
     red_share = float((red > 4 * np.maximum(green, blue) + _DARK).mean())
-    detail = _detail(green, lit)
-    usable = lit_share >= _LEAST_LIT and red_share < _RED_OUT and detail >= _BLURRED
-    return Quality(detail / (detail + _CRISP) * lit_share * (1 - red_share), usable)
+    # Noise passes for fine detail on a lens pressed against the wall, but not for coarse.
+    fine, coarse = _detail(red, green, blue), _detail(*_planes(inner.reduce(4)))
+    usable = (
+        lit_share >= _LEAST_LIT
+        and red_share < _RED_OUT
+        and fine >= _BLURRED
+        and coarse >= _FEATURELESS
+    )
+    return Quality(fine / (fine + _CRISP) * lit_share**0.5 * (1 - red_share), usable)
 
 
-def _detail(green: np.ndarray, lit: np.ndarray) -> float:
-    """Fine contrast relative to brightness, in the channel where vessels and pits show best."""
+def _planes(image: Image.Image) -> list[np.ndarray]:
+    return [np.asarray(plane, np.int16) for plane in image.split()]
+
+
+def _lit(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> np.ndarray:
+    return ((red > _DARK) | (green > _DARK) | (blue > _DARK)) & (green < _BRIGHT)
+
+
+def _detail(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> float:
+    """Local contrast relative to brightness, in the channel where vessels and pits show best."""
     middle = green[1:-1, 1:-1]
-    judged = lit[1:-1, 1:-1]
+    judged = _lit(red, green, blue)[1:-1, 1:-1]
     if not judged.any():
         return 0.0
     brightness = middle[judged].astype(np.float32) + _DARK

@@ -26,6 +26,7 @@ _UNREADABLE = (
     "The video is truncated, damaged, or not MP4, MOV, AVI, MPEG-TS, WMV or MKV; "
     "copy or export it again."
 )
+_WMV_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 _MOST_DAMAGE = 0.05  # share of the frames; a long recording is not refused for one glitch
 _MOST_MISSING = 0.5  # seconds by which a video may fall short of its stated length
 _MOST_DISORDER = 2.0  # seconds by which the clock may step back
@@ -54,6 +55,8 @@ class Recording:
         self._file_reached = 0.0
         self._packets = 0
         self._damaged = 0
+        if self.stream.start_time is None:  # a bare stream, as DICOM may hold
+            self._origin = next(self.frames()).pts or 0
 
     @property
     def stated_seconds(self) -> float:
@@ -175,9 +178,12 @@ class Recording:
 @contextmanager
 def open_recording(path: Path) -> Iterator[Recording]:
     """Decoding errors inside the block become refusals."""
-    if not path.stat().st_size:
+    if not (size := path.stat().st_size):
         raise Refused("The file is empty.")
     with path.open("rb") as file:
+        if _stated_wmv_size(file.read(4096)) > size:
+            raise Refused("The video is truncated; copy it again from the recorder.")
+        file.seek(0)
         try:
             container = av.open(
                 file, "r", container_options=_ONLY_THIS_FILE, metadata_errors="ignore"
@@ -189,3 +195,10 @@ def open_recording(path: Path) -> Iterator[Recording]:
                 yield Recording(container)
             except (av.InvalidDataError, av.error.EOFError, av.error.PermissionError) as error:
                 raise Refused(_DAMAGED) from error
+
+
+def _stated_wmv_size(head: bytes) -> int:
+    """FFmpeg hides the length of a WMV that is smaller than it should be, so we ask the header."""
+    _, _, properties = head.partition(_WMV_PROPERTIES)
+    still_recording = int.from_bytes(properties[72:76], "little") & 1
+    return 0 if still_recording else int.from_bytes(properties[24:32], "little")
