@@ -1,0 +1,1 @@
+"""Agreement, accuracy and learning, as plain functions over arrays of reads."""
