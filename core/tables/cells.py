@@ -13,6 +13,8 @@ T = TypeVar("T")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _KEPT_ZEROS = re.compile(r"""="([^"]*)"|'(\d+)""")
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)
+_ERROR = re.compile(r"#[A-Z/0]+[!?]")
+_NUMBER = re.compile(r"\+?(\d{1,9}([.,]\d+)?|[.,]\d+)(e[+-]?\d\d?)?")
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\ufeff\u200b\u200e\u200f\x1a"
 _MISSING = {"", "-", "--", "\u2013", "\u2014", "na", "n/a", "#n/a", "n.a.", "nan", "null", "\\n"}
 _YES = ["yes", "y", "true", "t", "1", "1 0", "x", "oui", "vrai", "ja", "wahr", "waar", "si", "sim"]
@@ -39,7 +41,9 @@ def clean(cell: str) -> str:
     bare = cell.strip(_SPACES)
     if bare.lower() in _MISSING:
         return ""
-    if bare[0] in "='" and (kept := _KEPT_ZEROS.fullmatch(bare)):
+    if bare[0] not in "='" and bare.isascii() and "\r" not in bare:
+        return bare
+    if kept := _KEPT_ZEROS.fullmatch(bare):
         return kept[1] or kept[2] or ""
     return unicodedata.normalize("NFC", verbatim(cell))
 
@@ -77,7 +81,15 @@ def truth(field: str, text: str) -> bool | None:
 def identifier(field: str, text: str) -> str | None:
     if "+" in text and _ROUNDED.fullmatch(text):
         raise Refused(f"{field} {quoted(text)} has lost digits; format that column as text")
-    return text or None
+    if text.startswith("#") and _ERROR.fullmatch(text):
+        raise Refused(f"{field} {quoted(text)} is a spreadsheet error; mend its formula")
+    return text.replace("\xa0", " ") or None
+
+
+def number(text: str) -> float | None:
+    """A quantity that is never in the thousands, so that a comma in it is a decimal mark."""
+    text = plain(text).strip()
+    return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
 
 
 def relative_path(text: str) -> str:

@@ -64,7 +64,7 @@ class Dates:
 
     def moment(self, text: str) -> datetime | None:
         if text and text not in self._known:
-            raise Refused(f"{quoted(text)} is not a date; write it as 2024-12-31")
+            raise Refused(f"{quoted(text)} is not a date; write or format it as 2024-12-31")
         return self._known.get(text)
 
     def day(self, text: str) -> date | None:

@@ -23,12 +23,14 @@ from polypdesk.core.tables.wide import label_columns, refuse_rival_labels
 _CONTROLS = ("label", "level", "round", "aided", "note", "flagged", *CHOICES)
 _OWN = ("case", "file", "reader", "made_at", "seconds", "aided", "cancelled", "boxes", "box labels")
 _IMAGE = re.compile(r"\.(jpe?g|png|bmp|tiff?|webp|dcm|mp4)(\?|$)|^/data/", re.IGNORECASE)
-_STORED = re.compile(r"/data/local-files/?\?d=([^&]*)|/upload/\d+/(?:[0-9a-f]{8}-)?([^?]*)")
+_STORED = re.compile(
+    r"/data/local-files/?\?d=([^&]*)|(?:/data/|^)upload/\d+/(?:[0-9a-f]{8}-)?([^?]*)"
+)
 _URL = re.compile(r"[a-z][a-z0-9-]+://[^/]*/([^?]*)")
 
 
 class _Value(Struct, gc=False):
-    choices: tuple[Any, ...] = ()
+    choices: tuple[str, ...] = ()
     text: list[str] | str | None = None
     x: float | None = None
     y: float = 0
@@ -175,7 +177,7 @@ def _tasks(path: Path) -> list[_Task]:
     data = limits.file_bytes(path, limits.MAX_JSON_BYTES)
     try:
         tasks = msgspec.json.decode(
-            data.decode(json.detect_encoding(data)), type=list[_Task] | _Task
+            data.decode(json.detect_encoding(data)), type=list[_Task] | _Task, strict=False
         )
     except (ValueError, RecursionError) as cause:
         mend = "export the project as JSON, not JSON-MIN"
@@ -204,7 +206,7 @@ def _reader(who: int | str | _User | None) -> str:
     if isinstance(who, _User):
         who = who.username or who.email or who.id
     name = "" if who is None else str(who)
-    return f"label-studio-{name}" if name.isdigit() else name
+    return f"label-studio-{digits}" if (digits := name.removesuffix(".0")).isdigit() else name
 
 
 def _joined(earlier: str, value: _Value) -> str:
@@ -212,7 +214,7 @@ def _joined(earlier: str, value: _Value) -> str:
     if value.text is not None:
         text = value.text if isinstance(value.text, str) else "\n".join(value.text)
         return f"{earlier}\n{text}" if earlier else as_text(text)
-    text = " + ".join(map(str, value.choices))
+    text = " + ".join(value.choices)
     return f"{earlier} + {text}" if earlier and earlier != text else text
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 from typing import TypeVar
+from unicodedata import normalize
 
 import msgspec
 
@@ -20,7 +21,6 @@ from polypdesk.db.terms import Level
 
 T = TypeVar("T")
 
-_NUMBER = re.compile(r"(\d{1,9}(?:[.,]\d+)?(?:e-\d+)?) ?s?", re.IGNORECASE)
 _CLOCK = re.compile(r"(\d\d?):(\d\d):(\d\d(?:\.\d+)?)")
 
 
@@ -62,7 +62,7 @@ def long_reads(
     spellings: dict[str, str] = {}
 
     def reader_name(text: str) -> str:
-        name = (text if text != "-" else "") or reader
+        name = (normalize("NFC", text).replace("\xa0", " ") if text != "-" else "") or reader
         if not name:
             raise Refused("the reader is missing; name them")
         return spellings.setdefault(" ".join(name.casefold().split()), name)
@@ -72,7 +72,7 @@ def long_reads(
     moments = convert("made_at", dates.moment, None, times)
     if any(moment and not moment.tzinfo for moment in moments):
         table.notes.append("Times that state no time zone were taken as UTC.")
-        moments = [m.replace(tzinfo=UTC) if m and not m.tzinfo else m for m in moments]
+    moments = [m and (m.astimezone(UTC) if m.tzinfo else m.replace(tzinfo=UTC)) for m in moments]
     findings: list[dict[str, str]] = [{} for _ in labels]
     for name in filter(table.columns.__contains__, CHOICES):
         values = convert(name, partial(read_row.finding, name), None)
@@ -116,16 +116,16 @@ def long_reads(
 def _round(text: str) -> int:
     if not text:
         return 1
-    if found := re.fullmatch(r"([1-9]\d{0,2})(?:[.,]0+)?", text):
-        return int(found[1])
+    if (number := cells.number(text)) and number.is_integer() and number < 1000:
+        return int(number)
     raise Refused(f"round {quoted(text)} is not known; number the rounds from 1")
 
 
 def _seconds(text: str) -> float | None:
     if not text:
         return None
-    if found := _NUMBER.fullmatch(text):
-        return float(found[1].replace(",", "."))
+    if (number := cells.number(text.removesuffix("s"))) is not None:
+        return number
     if found := _CLOCK.fullmatch(text):
         return int(found[1]) * 3600 + int(found[2]) * 60 + float(found[3])
     raise Refused(f"seconds {quoted(text)} is not a duration; write a number such as 4.5")

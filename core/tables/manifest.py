@@ -9,7 +9,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from polypdesk.core.errors import Refused
-from polypdesk.core.tables.cells import choice, identifier, key, quoted, relative_path, truth
+from polypdesk.core.tables.cells import (
+    choice,
+    identifier,
+    key,
+    number,
+    plain,
+    quoted,
+    relative_path,
+    truth,
+)
 from polypdesk.core.tables.clashes import one_patient_a_case, without_clashes
 from polypdesk.core.tables.dates import Dates
 from polypdesk.core.tables.sheet import Parsed, open_table
@@ -32,8 +41,6 @@ _LIGHT_WORDS = {
 _LIGHTS = {
     key(word): light for light, words in _LIGHT_WORDS.items() for word in [light, *words.split(",")]
 }
-_NUMBER = r"(?:\d+(?:[.,]\d+)?|[.,]\d+)"
-_SIZE = re.compile(rf"({_NUMBER}(?:\s*[x\u00d7]\s*{_NUMBER})*)\s*(mm|cm)?\.?")
 
 
 class ManifestRow(NamedTuple):
@@ -109,9 +116,12 @@ def _millimetres(text: str, unit: str) -> float | None:
     """Of several dimensions, the greatest: that is what a lesion's size means."""
     if not text:
         return None
-    if found := _SIZE.fullmatch(text.lower()):
-        size = max(float(number.replace(",", ".")) for number in re.findall(_NUMBER, found[1]))
-        size = round(size * (10 if (found[2] or unit) == "cm" else 1), 3)
-        if 0 < size <= MAX_SIZE_MM:
+    words = plain(text).removesuffix(".")
+    if words.endswith(("mm", "cm")):
+        words, unit = words[:-2], words[-2:]
+    sides = [number(side) or 0 for side in re.split(r"[x\u00d7]", words)]
+    if all(sides):
+        size = round(max(sides) * (10 if unit == "cm" else 1), 3)
+        if size <= MAX_SIZE_MM:
             return size
     raise Refused(f'size {quoted(text)} is not one size up to {MAX_SIZE_MM} mm; write it as "5 mm"')

@@ -1,9 +1,10 @@
 """Reads made elsewhere: long and wide tables, Label Studio and CVAT, told apart by content."""
 
+import gc
 import re
 import zipfile
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from polypdesk.core.tables import cvat, label_studio, limits
@@ -28,8 +29,21 @@ def read_reads(
     day_first: bool | None = None,
 ) -> Parsed[ReadRow]:
     """Rows keep the file's order, not that of time. `reader` and `level` fill gaps only."""
-    table = _as_long(path, columns or {}, reader)
-    return long_reads(table, reader=reader, level=level, day_first=day_first)
+    with _collector_paused():
+        table = _as_long(path, columns or {}, reader)
+        return long_reads(table, reader=reader, level=level, day_first=day_first)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Rows hold no cycles, and searching millions of them for some doubles the time."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()
 
 
 def _as_long(path: Path, chosen: Mapping[str, str], reader: str | None) -> Table:

@@ -29,7 +29,7 @@ Row = TypeVar("Row")
 _NAMING = ("file", "case", "patient")
 _SUMMARY = re.compile(
     r"((grand|sub) ?)?(totals?|sum|summe|gesamt|mean|average|median|count|accuracy|kappa)"
-    r"( (cases|rows|polyps|lesions|reads|files|patients))?|number of .*|n \d+|total \d+ .*"
+    r"( (cases|rows|polyps|lesions|reads|files|patients))?|number of .*"
 )
 
 
@@ -74,8 +74,8 @@ class Table:
 
     def under(self, header: str, tidy: Callable[[str], str] = clean) -> list[str]:
         cells = list(map(itemgetter(self.places[header]), self.rows))
-        tidied = {cell: tidy(cell) for cell in set(cells)}
-        return list(map(tidied.__getitem__, cells))
+        changed = {cell: new for cell in dict.fromkeys(cells) if (new := tidy(cell)) != cell}
+        return list(map(changed.get, cells, cells)) if changed else cells
 
     def column(self, name: str, tidy: Callable[[str], str] = clean) -> list[str]:
         """The field's value in every row: empty where it is missing or has no column."""
@@ -213,12 +213,12 @@ def _fill(table: Table, rows: Rows, top: int) -> None:
 
 def _drop_summary(table: Table) -> None:
     """Leave out totals, and what stands apart below the table and is no record."""
-    naming = table.naming_places()
+    naming = table.naming_places() or list(table.places.values())
     end = len(table.rows)
     for i in range(end - 1, 0, -1):
         row = table.rows[i]
         cells = [cell for place in table.places.values() if (cell := clean(row[place]))]
-        total = not cells or _SUMMARY.fullmatch(key(cells[0]))
+        total = not cells or _SUMMARY.fullmatch(key(re.sub(r"[:=].*", "", cells[0])))
         remark = len(cells) == 1 and len(table.places) > 1 and " " in cells[0]
         if not (total or remark) and any(clean(row[place]) for place in naming):
             break
