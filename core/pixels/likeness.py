@@ -13,7 +13,7 @@ from polypdesk.core.pixels.picture import Box
 from polypdesk.core.pixels.preview import Preview
 
 BITS = 128
-NEAR = 18  # the most bits in which near-duplicates differ
+NEAR = 16  # the most bits in which near-duplicates differ
 FLAT = bytes(BITS // 8)  # the likeness of a picture with nothing to recognise it by
 
 _SIDE = 32

@@ -19,6 +19,7 @@ SAMPLE_GAP = 0.11  # seconds; frames closer together than this are not all judge
 _THUMBNAIL_SIZE = 192
 _STILL = 1.0  # mean change, in grey levels, within which two frames show the same picture
 _FREEZE = 0.4  # seconds for which a picture must stand still
+_FAIR = 0.6  # share of the best moment's quality that the other key moments must reach
 _DISTINCT = 32  # bits of likeness in which key moments differ at least
 
 
@@ -73,12 +74,17 @@ def key_moments(moments: Sequence[Judged], *, limit: int = 6) -> list[int]:
     ranked = sorted(range(len(moments)), key=lambda index: _merit(moments[index]), reverse=True)
     if not ranked:
         return []
-    usable = [index for index in ranked if moments[index].usable]
+    floor = _FAIR * moments[ranked[0]].quality
+    good = [
+        i
+        for i in ranked
+        if moments[i].usable and (moments[i].frozen or moments[i].quality >= floor)
+    ]
     times = [moment.time for moment in moments]
     chosen = ranked[:1]
     # Spread over the stretch first: its sharpest seconds tend to be one view.
     for spacing in ((max(times) - min(times)) / (2 * max(1, limit)), 0):
-        for index in usable:
+        for index in good:
             moment = moments[index]
             if len(chosen) < limit and all(
                 distance(moment.likeness, moments[other].likeness) >= _DISTINCT
@@ -100,7 +106,8 @@ def _candidates(samples: Iterable[tuple[float, Preview]], field: Box) -> Iterato
         left, top, right, bottom = (corner / preview.step for corner in field.corners)
         image = preview.image.crop((left, top, right, bottom))
         inner = centre(image)
-        green = np.asarray(inner.getchannel("G"), np.int16)
+        # Reduced, since each key frame of a compressed video redraws the fine grain.
+        green = np.asarray(inner.getchannel("G").reduce(6), np.int16)
         # Compared with where it came to rest, so that a slow drift is not a freeze.
         if standing is None or _change(standing, green) > _STILL:
             standing, since = green, time
@@ -110,7 +117,8 @@ def _candidates(samples: Iterable[tuple[float, Preview]], field: Box) -> Iterato
 def _change(before: np.ndarray, after: np.ndarray) -> float:
     """The most in any tile but the busiest quarter: a freeze keeps a live inset in one corner."""
     tiles = Image.fromarray(np.abs(after - before).astype(np.float32))
-    return float(np.sort(tiles.resize((4, 4), Image.Resampling.BOX), axis=None)[11])
+    means = np.asarray(tiles.resize((4, 4), Image.Resampling.BOX))
+    return float(np.sort(means, axis=None)[11])
 
 
 def _moment(best: _Candidate) -> Moment:

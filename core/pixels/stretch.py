@@ -86,7 +86,7 @@ def _encode(frames: Iterator[av.VideoFrame], out: Path, rate: Fraction) -> None:
     with av.open(f"file:{out}", "w", format="mp4", container_options=options) as container:
         # A key frame every second or two lets the viewer scrub.
         stream = container.add_stream(
-            "libx264", rate, options={"preset": "superfast", "crf": "20", "g": "50"}
+            "libx264", rate, options={"preset": "ultrafast", "crf": "21", "g": "50"}
         )
         stream.width, stream.height, stream.pix_fmt = first.width, first.height, "yuv420p"
         stream.thread_type = "AUTO"

@@ -71,7 +71,7 @@ def test_a_palette_is_applied(tmp_path):
         tags[f"{colour}PaletteColorLookupTableDescriptor"] = [256, 0, 16]
         tags[f"{colour}PaletteColorLookupTableData"] = (table.astype("<u2") * 257).tobytes()
     path = write_dicom(tmp_path / "a", [RAMP], photometric="PALETTE COLOR", **tags)
-    assert (pixels_of(read(path).pictures[0].data)[0].T == list(tables.values())).all()
+    assert (list(tables.values()) == pixels_of(read(path).pictures[0].data)[0].T).all()
 
 
 def test_a_file_with_no_preamble_patient_or_date_is_read(tmp_path):
