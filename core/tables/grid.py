@@ -11,12 +11,14 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
+from xml.etree.ElementTree import ParseError
 
 import chardet
 import python_calamine as calamine
 
 from polypdesk.core.errors import Refused
 from polypdesk.core.tables import limits
+from polypdesk.core.tables.extent import check_extent
 
 Rows = list[list[str]]
 
@@ -27,8 +29,6 @@ _HEAD_ROWS = 200
 # Given every code page to choose from, a detector misreads short files with one accented letter.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _NOT_A_TABLE = "The file is not a readable table; save it as xlsx or as CSV UTF-8."
-_FILLED_COLUMN = re.compile(rb"""r=["']([A-Z]+)\d+["'][^>/]*>""")
-_FILLED_ROW = re.compile(rb"""r=["'][A-Z]+(\d{4,9})["'][^>/]*>""")
 
 
 class Grid(NamedTuple):
@@ -45,11 +45,14 @@ def grids(path: Path) -> list[Grid]:
         return _delimited(decode(data))
     try:
         if data.startswith(ZIP):
-            _check_archive(data)
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                if not {"xl/workbook.xml", "content.xml"} & set(archive.namelist()):
+                    raise Refused(_NOT_A_TABLE)
+                check_extent(archive)
         return list(_sheets(data))
     except calamine.PasswordError:
         raise Refused("The workbook has a password; save a copy without one.") from None
-    except (calamine.CalamineError, *ZIP_ERRORS):
+    except (calamine.CalamineError, ParseError, ValueError, *ZIP_ERRORS):
         raise Refused(_NOT_A_TABLE) from None
 
 
@@ -90,29 +93,6 @@ def _records(text: str, separator: str) -> Rows:
             f"Row {len(rows) + 1} has a stray quotation mark or a huge cell; mend that row."
         ) from None
     return rows
-
-
-def _check_archive(data: bytes) -> None:
-    """Calamine allocates the whole rectangle up to the farthest cell, so measure it first."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        members = archive.infolist()
-        limits.within(sum(m.file_size for m in members), limits.MAX_BYTES, "bytes unpacked")
-        if not {"xl/workbook.xml", "content.xml"} & set(archive.namelist()):
-            raise Refused(_NOT_A_TABLE)
-        cells = 0
-        for member in members:
-            width, height, tail = 0, 1000, b""
-            with archive.open(member) as stream:
-                while block := stream.read(1 << 22):
-                    block, tail = tail + block, block[-200:]
-                    width = max([width, *map(_column_number, set(_FILLED_COLUMN.findall(block)))])
-                    height = max([height, *map(int, set(_FILLED_ROW.findall(block)))])
-                    limits.within(cells + width * height, limits.MAX_CELLS, "cells")
-            cells += width * height
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1][:5]))
 
 
 def _sheets(data: bytes) -> Iterator[Grid]:

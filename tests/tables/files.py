@@ -42,11 +42,20 @@ def ods(rows, repeats=""):
         "</table:table-row>"
         for row in rows
     )
+    # As LibreOffice ends a sheet.
+    body += (
+        '<table:table-row table:number-rows-repeated="1048000">'
+        '<table:table-cell table:number-columns-repeated="1024"/></table:table-row>'
+    )
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
     return zipped(
         {
             "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
             "META-INF/manifest.xml": "<manifest:manifest/>",
-            "content.xml": "<office:document-content><office:body><office:spreadsheet>"
+            "content.xml": f"<office:document-content {spaces}><office:body><office:spreadsheet>"
             f'<table:table table:name="a">{body}</table:table>'
             "</office:spreadsheet></office:body></office:document-content>",
         }

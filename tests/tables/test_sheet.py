@@ -182,8 +182,8 @@ def test_a_cell_in_the_far_corner_is_refused_before_it_fills_the_memory(saved):
 
 
 def test_endlessly_repeated_cells_are_refused(saved):
-    with pytest.raises(Refused):
-        read_histology(saved(ods([["x"]], repeats="16000")))
+    with pytest.raises(Refused, match="81,000,000 cells"):
+        read_histology(saved(ods([["x"]], repeats="9000")))
 
 
 @pytest.mark.parametrize(
