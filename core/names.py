@@ -1,6 +1,8 @@
-"""Names that people type for users and studies."""
+"""Names of users, studies and cases."""
 
+import itertools
 import unicodedata
+from collections.abc import Container
 
 from polypdesk.core.errors import Refused
 
@@ -19,3 +21,13 @@ def clean_name(name: str, of: str) -> str:
     if len(name) > MAX_NAME or any(unicodedata.category(c) in ("Cc", "Cs") for c in name):
         raise Refused(f"A {of}'s name is at most {MAX_NAME} printable characters.")
     return name
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    """The name itself if it is free; otherwise it with a number."""
+    numbered = (f"{name} ({number})" for number in itertools.count(2))
+    return next(each for each in itertools.chain([name], numbered) if each not in taken)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.reading.protocol import protocol_of
+from polypdesk.core.studies import get_study
 from polypdesk.db.tables import Assignment, Case, Enrolment, Study, User
 from polypdesk.db.terms import CaseStatus, Level, Role, Source, Turn
 
@@ -33,7 +34,8 @@ class Reader:
     answered: int
 
 
-def study_progress(session: Session, study: Study) -> StudyProgress:
+def study_progress(session: Session, user: User, study: Study) -> StudyProgress:
+    get_study(session, user, study.code)
     in_use = Case.study_id == study.id, Case.status.in_(IN_USE)
     sources = select(Case.source, func.count()).where(*in_use).group_by(Case.source)
     by_source = dict(session.execute(sources).all())
@@ -46,6 +48,7 @@ def study_progress(session: Session, study: Study) -> StudyProgress:
         if seats:
             count = (
                 select(func.count())
+                .select_from(Assignment)
                 .where(Assignment.case_id == Case.id)
                 .filter_by(round=1, level=level, turn=Turn.READ)
                 .scalar_subquery()

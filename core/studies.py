@@ -7,8 +7,9 @@ from sqlalchemy import Select, func, select, update
 from sqlalchemy.orm import Session
 
 from polypdesk.core import audit
+from polypdesk.core.accounts.links import password_link
 from polypdesk.core.accounts.roles import may, require
-from polypdesk.core.accounts.users import ACCOUNTS_LOCK
+from polypdesk.core.accounts.users import ACCOUNTS_LOCK, add_or_adopt
 from polypdesk.core.curation import labels
 from polypdesk.core.errors import NotFound, Refused
 from polypdesk.core.names import clean_name, fold
@@ -74,6 +75,16 @@ def enrol(session: Session, admin: User, study: Study, user: User, level: Level 
     _end_leases(session, study, reader_id=user.id)
     action = f"reader.enrolled_as_{level}" if level else "reader.withdrawn"
     audit.record(session, admin, action, study_id=study.id, user_id=user.id)
+
+
+def invite(
+    session: Session, admin: User, name: str, role: Role, study: Study | None, level: Level | None
+) -> str:
+    """Add a user, enrol them if a study is given, and return the path of their invitation."""
+    user = add_or_adopt(session, admin, name, role)
+    if study:
+        enrol(session, admin, study, user, level)
+    return password_link(session, admin, user)
 
 
 def enrolment_of(session: Session, user: User, study: Study) -> Enrolment | None:

@@ -1,14 +1,13 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
-import json
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from typing import Any
 
-from sqlalchemy import URL, Connection, create_engine, event
+from pydantic_core import from_json, to_json
+from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.orm import Session
 
 SQLITE_WAIT_SECONDS = 120
@@ -24,7 +23,8 @@ class Database:
             pool_size=10,
             max_overflow=40,
             pool_pre_ping=not self.sqlite,
-            json_serializer=partial(json.dumps, separators=(",", ":")),
+            json_serializer=lambda value: to_json(value).decode(),
+            json_deserializer=from_json,
             connect_args={"timeout": SQLITE_WAIT_SECONDS} if self.sqlite else {},
         )
         # SQLite polls for its write lock with growing sleeps; threads queue faster on our own.
@@ -32,8 +32,8 @@ class Database:
         if self.sqlite:
             event.listen(self.engine, "connect", _configure_sqlite)
             event.listen(self.engine, "begin", _begin_sqlite)
-            self._reader = self.engine
-            self._writer = self.engine.execution_options(begin="BEGIN IMMEDIATE")
+            self._reader: Engine = self.engine
+            self._writer: Engine = self.engine.execution_options(begin="BEGIN IMMEDIATE")
         else:
             self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
             self._writer = self.engine
@@ -49,6 +49,12 @@ class Database:
         """One transaction, committed if the block ends well. Keep it short, and never nest it."""
         with self._turn, Session(self._writer, expire_on_commit=False) as session, session.begin():
             yield session
+
+    def forget_deleted(self) -> None:
+        """Empty SQLite's log, which keeps old pages; deleted rows themselves are overwritten."""
+        if self.sqlite:
+            with self._turn, closing(self.engine.raw_connection()) as connection:
+                connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:

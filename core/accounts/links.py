@@ -48,14 +48,7 @@ def link_owner(session: Session, token: str) -> User | None:
 
 def redeem(session: Session, token: str, *, name: str, password: str) -> User:
     lock(session, users.ACCOUNTS_LOCK)
-    user = link_owner(session, token)
-    if user is None:
-        # The admin may already be known, as the reader of imported reads.
-        known = users.find_user(session, name)
-        fresh = known is None or known.password_hash is not None
-        user = users.add_user(session, OPERATOR, name, Role.ADMIN) if fresh else known
-        assert user is not None
-        user.role, user.active = Role.ADMIN, True
+    user = link_owner(session, token) or users.add_or_adopt(session, OPERATOR, name, Role.ADMIN)
     users.set_password(session, user, user, password)
     session.execute(delete(Link).filter_by(token_hash=hash_token(token)))
     return user

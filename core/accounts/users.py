@@ -48,6 +48,15 @@ def add_user(session: Session, admin: User, name: str, role: Role) -> User:
     return user
 
 
+def add_or_adopt(session: Session, admin: User, name: str, role: Role) -> User:
+    """As add_user, but a name that has no password, such as an imported reader's, is taken over."""
+    user = find_user(session, name)
+    if user is None or user.password_hash or not user.active:
+        return add_user(session, admin, name, role)
+    set_role(session, admin, user, role)
+    return user
+
+
 def set_password(session: Session, actor: User, user: User, password: str) -> None:
     """Ends the user's sign-ins and voids their links."""
     if actor.id != user.id:

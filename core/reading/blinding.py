@@ -60,13 +60,12 @@ def count_masked(session: Session, user: User, study: Study) -> int:
 
 
 def lift_mask(
-    session: Session, reviewer: User, study: Study, case_ids: Collection[int] | None = None
+    session: Session, reviewer: User, study: Study | None, case_ids: Collection[int] = ()
 ) -> None:
-    """Give up blindness on these cases, or on the whole study. It cannot be taken back."""
+    """Give up blindness on a whole study, or on these cases. It cannot be taken back."""
     require(reviewer, Role.REVIEWER)
-    hidden = select(Case.id).where(Case.study_id == study.id, masked(session, reviewer))
-    if case_ids is not None:
-        hidden = hidden.where(among(session, Case.id, case_ids))
+    chosen = Case.study_id == study.id if study else among(session, Case.id, case_ids)
+    hidden = select(Case.id).where(chosen, masked(session, reviewer))
     expose(session, reviewer, session.scalars(hidden).all(), where="mask lifted")
 
 
@@ -88,7 +87,7 @@ def _ahead(session: Session, user: User, case: type[Case]) -> list[ColumnElement
     """For each open study that the user reads in: the case may still come to them."""
     reading = select(Study, Enrolment.level).join(Enrolment)
     reading = reading.where(Enrolment.user_id == user.id, Enrolment.active, ~Study.closed)
-    conditions = []
+    conditions: list[ColumnElement[bool]] = []
     for study, level in session.execute(reading):
         seat = has_seat(protocol_of(session, study), level, case=case)
         unread = ~assigned(user.id, Turn.READ, case=case)

@@ -66,7 +66,9 @@ def cards(session: Session, assignments: Sequence[Assignment]) -> list[Card]:
             Card(
                 ticket=assignment.ticket,
                 sequence=assignment.sequence,
-                frames=[View(*row.field[2:], row.light, row.magnified) for row in shown],
+                frames=[
+                    View(row.field[2], row.field[3], row.light, row.magnified) for row in shown
+                ],
                 playable=shown[0].clip_id is not None,
                 own=_as_sent(read, assignment.frames, fields) if read else None,
             )

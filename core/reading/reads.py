@@ -21,6 +21,7 @@ from polypdesk.core.reading.schemes import (
     NOT_ASSESSABLE,
     findings_asked,
 )
+from polypdesk.core.reading.standing import standing
 from polypdesk.db.statements import lock
 from polypdesk.db.tables import Assignment, Enrolment, Frame, Image, Read, Study, User, now
 from polypdesk.db.terms import Answer, Level, ReadKind, Turn
@@ -148,26 +149,10 @@ def _store(session: Session, assignment: Assignment, submission: Submission) -> 
     history = [each for each in history if each.round == assignment.round]
     if read.answer and not any(each.answer for each in history):
         _count_first_answer(session, assignment, protocol)
-    _settle(assignment, [*history, read])
-
-
-def _settle(assignment: Assignment, history: list[Read]) -> None:
-    """Reads can arrive out of order, so what stands follows their sequence numbers.
-
-    An undo made after an exposure does not take back the unaided read.
-    """
-    history.sort(key=lambda read: (read.sequence, read.id))
-    last = history[-1]
-    unaided = next((read for read in reversed(history) if not read.aided), None)
-    assignment.sequence = last.sequence
-    assignment.read_id = last.id if last.answer else None
-    assignment.unaided_read_id = unaided.id if unaided and unaided.answer else None
-    if last.answer or assignment.unaided_read_id:
-        assignment.turn = Turn.READ
-    elif last.kind == ReadKind.SKIP:
-        assignment.turn, assignment.expires_at = Turn.SKIPPED, now()
-    else:
-        assignment.turn = Turn.LEASED
+    stands = standing([*history, read])
+    assignment.turn, assignment.sequence, assignment.read_id, assignment.unaided_read_id = stands
+    if stands.turn == Turn.SKIPPED:
+        assignment.expires_at = now()
 
 
 def _count_first_answer(session: Session, assignment: Assignment, protocol: Protocol) -> None:

@@ -36,8 +36,8 @@ __all__ = [
     "SnapshotCase",
     "Study",
     "User",
-    "Worker",
     "Wording",
+    "Worker",
     "now",
     "random_code",
 ]

@@ -20,6 +20,10 @@ class Histology(Base):
     answer: Mapped[Answer | None]
     subtype: Mapped[str | None]
     grade: Mapped[str | None]
+    # The wording was not understood, and the admin has yet to say what it means.
+    unknown_wording: Mapped[bool] = mapped_column(default=False)
+    # From a sheet, as opposed to typed on the case's page.
+    imported: Mapped[bool] = mapped_column(default=False)
     user_id: Mapped[int | None] = refers_to("users")
     created_at: Mapped[dt.datetime] = mapped_column(default=now)
 
@@ -35,7 +39,7 @@ class Wording(Base):
 
 
 class PathologyLine(Base):
-    """A pathology row that needed the admin: its case or its wording was not known."""
+    """A pathology row whose case the admin had to pick, or has yet to."""
 
     __tablename__ = "pathology_lines"
     __table_args__ = (UniqueConstraint("study_id", "identity"),)

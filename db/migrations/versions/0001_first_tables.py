@@ -324,6 +324,8 @@ def upgrade() -> None:
         sa.Column("answer", sa.String(24), nullable=True),
         sa.Column("subtype", sa.Text(), nullable=True),
         sa.Column("grade", sa.Text(), nullable=True),
+        sa.Column("unknown_wording", sa.Boolean(), nullable=False),
+        sa.Column("imported", sa.Boolean(), nullable=False),
         sa.Column("user_id", sa.Integer(), nullable=True),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(

@@ -1,0 +1,34 @@
+"""The command line."""
+
+import os
+import sys
+
+import typer
+
+from polypdesk.app.commands import data, people, processes
+from polypdesk.core.errors import Refused
+
+app = typer.Typer(
+    help="Blind labelling of colonoscopy frames. POLYPDESK_HOME is the data folder.",
+    no_args_is_help=True,
+    add_completion=False,
+    # A traceback with its variables could print a patient's details or a password.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(processes.commands)
+app.add_typer(data.commands)
+app.add_typer(data.imports, name="import")
+app.add_typer(people.users, name="user")
+app.add_typer(people.studies, name="study")
+
+
+def main() -> None:
+    os.umask(0o077)
+    try:
+        app()
+    except Refused as error:
+        from polypdesk.app.commands.terminal import one_line
+
+        print(one_line(error), file=sys.stderr)
+        sys.exit(1)

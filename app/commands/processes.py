@@ -1,0 +1,82 @@
+"""The commands that keep running: the server and the worker."""
+
+import logging
+import signal
+import sys
+import tempfile
+import threading
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from polypdesk.app.commands.terminal import opened
+
+if TYPE_CHECKING:
+    from polypdesk.core.settings import Settings
+
+RESTART_SECONDS = 1
+
+commands = typer.Typer()
+log = logging.getLogger(__name__)
+
+
+@commands.command()
+def serve(
+    host: Annotated[str | None, typer.Option(help="The address to listen on. [127.0.0.1]")] = None,
+    port: Annotated[int | None, typer.Option(help="The port to listen on. [8501]")] = None,
+    demo: Annotated[
+        bool, typer.Option("--demo", help="Use a throwaway home, with simulated data.")
+    ] = False,
+) -> None:
+    """Start the web server and one worker."""
+    from polypdesk.app import server
+    from polypdesk.core.accounts.links import first_admin_link
+    from polypdesk.core.home import open_home
+    from polypdesk.core.settings import load_settings
+
+    settings = load_settings(host=host, port=port)
+    server.check_address(settings)
+    # The web server passes the signal on once it has stopped. Leave in order, to clean up.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with ExitStack() as stack:
+        notice = None
+        if demo:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="polypdesk-demo-"))
+            apart = {"home": Path(folder), "database_url": None, "import_roots": ()}
+            settings = settings.model_copy(update=apart)
+        home = open_home(settings)
+        if demo:
+            from polypdesk.core.demo.study import fill
+
+            notice = fill(home)
+        with home.db.write() as session:
+            link = first_admin_link(session)
+        print(f"Polypdesk is at {settings.url}", f"Its data is in {home.path}", sep="\n")
+        if link:
+            print(f"Open this link, which works once, to create the admin:\n{settings.url}{link}")
+        print(notice or "", flush=True)
+        threading.Thread(target=_keep_a_worker, args=[settings], daemon=True).start()
+        with suppress(KeyboardInterrupt):
+            server.run(home, notice=notice)
+
+
+def _keep_a_worker(settings: "Settings") -> None:
+    from polypdesk.core.jobs import lifeline
+
+    while True:
+        with lifeline.spawn(settings, "polypdesk.core.jobs.worker") as worker:
+            log.warning("The worker stopped with status %d. Starting another.", worker.wait())
+        time.sleep(RESTART_SECONDS)
+
+
+@commands.command()
+def worker() -> None:
+    """Run jobs. The server has a worker of its own; more can share its work."""
+    from polypdesk.core.jobs.worker import work
+
+    # It is stopped as by a kill, which it must survive anyway: its job then starts over.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    work(opened())

@@ -1,0 +1,87 @@
+"""The routes of the Label page. A reader names a case by its ticket and by nothing else."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, TypeAdapter
+from starlette.responses import JSONResponse, Response
+
+from polypdesk.app.routes.api import Call, anonymous_file, api
+from polypdesk.core import images, playback
+from polypdesk.core.reading import cards, queue, reads
+from polypdesk.core.reading.protocol import protocol_of
+
+
+class Outbox(BaseModel):
+    user: str
+    reads: Annotated[list[dict[str, Any]], Field(max_length=reads.MAX_BATCH)]
+
+
+OUTBOX = TypeAdapter(Outbox)
+FINDINGS = TypeAdapter(dict[str, str])
+
+
+def store_reads(call: Call) -> object:
+    outbox = call.json(OUTBOX)
+    if outbox.user != call.user.code:
+        return JSONResponse({"error": "These reads belong to someone else's sign-in."}, 401)
+    with call.home.db.write() as session:
+        return reads.submit(session, call.user, outbox.reads)
+
+
+def lease(call: Call) -> object:
+    with call.home.db.write() as session:
+        study = call.study(session)
+        hand = queue.lease(session, call.user, study, minutes=call.home.settings.lease_minutes)
+        return {
+            "user": call.user.code,
+            "cards": cards.cards(session, hand.assignments),
+            "outlook": hand.outlook,
+            "protocol": study.protocol_version,
+            "fields": protocol_of(session, study).fields,
+        }
+
+
+def progress(call: Call) -> object:
+    with call.home.db.read() as session:
+        return queue.progress(session, call.user, call.study(session))
+
+
+def recent(call: Call) -> object:
+    with call.home.db.read() as session:
+        return cards.recent(session, call.user, call.study(session))
+
+
+def retry_skipped(call: Call) -> None:
+    with call.home.db.write() as session:
+        queue.retry_skipped(session, call.user, call.study(session))
+
+
+def frame(call: Call) -> Response:
+    with call.home.db.read() as session:
+        image = cards.image_of(session, call.user, call["ticket"], call["number"])
+    data, media_type = images.view(call.home, image)
+    return Response(data, media_type=media_type)
+
+
+def video(call: Call) -> Response:
+    with call.home.db.read() as session:
+        assignment = cards.assignment_of(session, call.user, call["ticket"])
+        case, clip = playback.clip_of(session, assignment.case_id)
+    return anonymous_file(playback.stretch(call.home, case, clip), "video/mp4")
+
+
+def hint(call: Call) -> object:
+    with call.home.db.read() as session:
+        return cards.hint_for(session, call.user, call["ticket"], call.json(FINDINGS))
+
+
+ROUTES = [
+    api("POST", "/reads", store_reads),
+    api("POST", "/studies/{study}/lease", lease),
+    api("GET", "/studies/{study}/progress", progress),
+    api("GET", "/studies/{study}/recent", recent),
+    api("POST", "/studies/{study}/retry-skipped", retry_skipped),
+    api("GET", "/tickets/{ticket}/frames/{number:int}", frame),
+    api("GET", "/tickets/{ticket}/video", video),
+    api("POST", "/tickets/{ticket}/hint", hint),
+]

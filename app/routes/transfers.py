@@ -1,0 +1,54 @@
+"""Uploads and downloads, streamed so that their size costs no memory."""
+
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
+
+from polypdesk.app.routes.api import Call, api
+from polypdesk.core.errors import Refused
+from polypdesk.core.exports.table import zip_tables
+from polypdesk.core.intake import uploads
+
+CHUNK = 2**20
+
+
+async def receive_file(request: Request) -> Response:
+    # The name comes in a header, because proxies log addresses and a name can be a patient's.
+    name = unquote(request.headers.get("polypdesk-path", ""))
+    size = request.headers.get("content-length", "")
+    if not size.isdecimal():
+        raise Refused("An upload states its length.")
+    home, user, upload = request.state.home, request.state.user, request.path_params["upload"]
+    try:
+        with uploads.receiving(home, user, upload, name, int(size)) as file:
+            async for chunk in request.stream():
+                await run_in_threadpool(file.write, chunk)
+    except ClientDisconnect:
+        raise Refused("The upload was cut off.") from None
+    return JSONResponse({})
+
+
+def download_tables(call: Call) -> Response:
+    with call.home.db.read() as session:
+        study = call.study(session)
+    identified = call.request.query_params.get("identified") == "true"
+    file = zip_tables(call.home, call.user, study, identified=identified)
+
+    def chunks() -> Iterator[bytes]:
+        with file:
+            yield from iter(lambda: file.read(CHUNK), b"")
+
+    name = f"{study.code}{'-identified' * identified}.zip"
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return StreamingResponse(chunks(), media_type="application/zip", headers=headers)
+
+
+ROUTES = [
+    api("POST", "/uploads", lambda call: {"upload": uploads.begin(call.home, call.user)}),
+    Route("/api/uploads/{upload}", receive_file, methods=["PUT"]),
+    api("GET", "/studies/{study}/tables.zip", download_tables),
+]

@@ -1,0 +1,94 @@
+"""The web process: Streamlit, behind the guard and beside our own routes."""
+
+import logging
+import socket
+from typing import Any
+from urllib.parse import urlsplit
+
+import streamlit as st
+from starlette.middleware import Middleware
+
+from polypdesk.app import navigation
+from polypdesk.app.guard import Guard
+from polypdesk.app.routes import accounts, assets, library, reading, transfers
+from polypdesk.app.routes.api import refusal
+from polypdesk.core.errors import Refused
+from polypdesk.core.home import Home
+from polypdesk.core.settings import Settings
+from polypdesk.pages.widgets.theme import THEME
+
+log = logging.getLogger(__name__)
+
+
+def check_address(settings: Settings) -> None:
+    """Refuse to send patient images over a network in the clear, or to start on a taken port."""
+    url = urlsplit(settings.url)
+    if bool(settings.tls_cert) != bool(settings.tls_key):
+        raise Refused("Set both POLYPDESK_TLS_CERT and POLYPDESK_TLS_KEY, or neither.")
+    encrypted = settings.tls_cert or settings.behind_tls_proxy
+    if not encrypted and not (settings.loopback and url.hostname in ("localhost", settings.host)):
+        raise Refused(
+            "Any address but this machine's own needs TLS. Set POLYPDESK_TLS_CERT and "
+            "POLYPDESK_TLS_KEY, or declare a proxy with POLYPDESK_BEHIND_TLS_PROXY=true."
+        )
+    if url.path or url.hostname in ("0.0.0.0", "::") or (encrypted and url.scheme != "https"):
+        raise Refused(
+            "Set POLYPDESK_PUBLIC_URL to the address that people will open, such as "
+            "https://polypdesk.example.org, with no path."
+        )
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        socket.create_server((settings.host, settings.port), family=family).close()
+    except OSError as error:
+        raise Refused(f"Cannot listen there: {error.strerror}. Try another --port.") from None
+
+
+def streamlit_options(settings: Settings) -> dict[str, Any]:
+    """These override Streamlit's configuration files and environment variables."""
+    return {
+        "server.address": settings.host,
+        "server.port": settings.port,
+        "server.baseUrlPath": "",
+        "server.sslCertFile": str(settings.tls_cert or ""),
+        "server.sslKeyFile": str(settings.tls_key or ""),
+        "server.headless": True,
+        "server.fileWatcherType": "none",
+        "server.enableStaticServing": False,
+        "server.enableAgentApi": False,
+        # With a known address, Streamlit never looks up the machine's external one.
+        "browser.serverAddress": urlsplit(settings.url).hostname,
+        "browser.gatherUsageStats": False,
+        "client.showErrorDetails": "none",
+        "client.showErrorLinks": False,
+        "client.toolbarMode": "minimal",
+        "logger.hideWelcomeMessage": True,
+        "logger.level": "warning",
+        "runner.postScriptGC": False,
+        "global.developmentMode": False,
+        **THEME,
+    }
+
+
+def run(home: Home, *, notice: str | None = None) -> None:
+    def main() -> None:
+        navigation.run(home, simulated=notice is not None)
+
+    st.App(
+        main,
+        routes=[
+            *reading.ROUTES,
+            *library.ROUTES,
+            *transfers.ROUTES,
+            *accounts.routes(home, notice=notice),
+            *assets.routes(home),
+        ],
+        middleware=[Middleware(Guard, home=home, pages=navigation.PATHS)],
+        exception_handlers={Refused: refusal},
+        on_script_error=_apologise,
+    ).run(config=streamlit_options(home.settings))
+
+
+def _apologise(error: Exception) -> bool:
+    log.error("A page failed", exc_info=error)
+    st.error("Something went wrong on this page. Reload it; the server's log has the cause.")
+    return True

@@ -1,0 +1,1 @@
+"""Simulated frames and readers, for trying the product out."""

@@ -1,0 +1,91 @@
+"""The image store: each picture once, in a file named by its hash."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from polypdesk.core.errors import Refused
+from polypdesk.core.home import Home
+from polypdesk.core.pixels import views
+from polypdesk.core.pixels.picture import Box, Picture
+from polypdesk.db.statements import among, insert_many, lock
+from polypdesk.db.tables import Image
+
+# Held by whoever adds or removes images, which studies share. Take it before a study's lock.
+STORE_LOCK = -3
+
+
+@dataclass(frozen=True, slots=True)
+class Staged:
+    """A picture that is safely on disk, in a scratch folder or already in the store."""
+
+    sha256: str
+    format: str
+    width: int
+    height: int
+    field: Box
+    likeness: bytes
+    path: Path
+
+
+def stage(home: Home, picture: Picture, scratch_file: Path) -> Staged:
+    path = home.image(picture.sha256, picture.format)
+    if not path.exists():
+        path = scratch_file
+        write_durably(path, picture.data)
+    size = picture.width, picture.height
+    return Staged(picture.sha256, picture.format, *size, picture.field, picture.likeness, path)
+
+
+def store(session: Session, home: Home, pictures: Iterable[Staged]) -> dict[str, int]:
+    """Move the pictures into the store, and return each one's image id by its hash."""
+    lock(session, STORE_LOCK)
+    by_hash = {picture.sha256: picture for picture in pictures}
+    ids = select(Image.sha256, Image.id).where(among(session, Image.sha256, by_hash))
+    known = dict(session.execute(ids).all())
+    targets = {sha256: home.image(sha256, each.format) for sha256, each in by_hash.items()}
+    folders = {target.parent for target in targets.values()}
+    for folder in folders:
+        folder.mkdir(parents=True, exist_ok=True)
+    for sha256, target in targets.items():
+        try:
+            by_hash[sha256].path.replace(target)
+        except FileNotFoundError:
+            raise Refused("A patient was erased during this import. Run it again.") from None
+    sync_folders([*folders, *{folder.parent for folder in folders}])
+    columns = ("sha256", "format", "width", "height", "field", "likeness")
+    fresh = [picture for sha256, picture in by_hash.items() if sha256 not in known]
+    insert_many(session, Image, [{name: getattr(each, name) for name in columns} for each in fresh])
+    return dict(session.execute(ids).all())
+
+
+def view(home: Home, image: Image) -> tuple[bytes, str]:
+    """What people are shown: the field of view, with no further loss. Bytes and media type."""
+    return views.cut(home.image(image.sha256, image.format).read_bytes(), Box(*image.field))
+
+
+def thumbnail(home: Home, image: Image) -> bytes:
+    return views.thumbnail(home.image(image.sha256, image.format).read_bytes(), Box(*image.field))
+
+
+def write_durably(path: Path, data: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def sync_folders(folders: Iterable[Path]) -> None:
+    """Make renames survive a power cut, before the rows that rely on them are committed."""
+    if os.name != "posix":
+        return
+    for folder in folders:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

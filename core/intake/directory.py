@@ -1,0 +1,76 @@
+"""Finding the case that a row of a table means."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from polypdesk.core.errors import Refused
+from polypdesk.core.intake.files import MAX_PATH
+from polypdesk.core.intake.matching import PathIndex, stem
+from polypdesk.core.names import fold
+from polypdesk.db.statements import insert_many
+from polypdesk.db.tables import Case, Frame, Study
+from polypdesk.db.terms import CaseStatus
+
+
+class Directory:
+    """A study's cases by name, by the pseudonym that exports give them, and by file."""
+
+    def __init__(self, session: Session, study: Study) -> None:
+        self.session, self.study = session, study
+        self._current = Case.study_id == study.id, Case.status != CaseStatus.REPLACED
+        framed = select(Case.id).join(Frame).where(Case.study_id == study.id)
+        # A study with no frames holds labels alone, so a table may bring its own cases.
+        self.labels_only = not session.scalar(select(framed.exists()))
+        self._load()
+
+    def _load(self) -> None:
+        listing = select(Case.id, Case.name, Case.code).where(*self._current)
+        rows = self.session.connection().execute(listing).all()
+        self._exact = {code: case_id for case_id, _, code in rows}
+        self._exact |= {name: case_id for case_id, name, _ in rows}
+
+    def create(self, names: Iterable[str]) -> int:
+        """Make a case that waits for its frames for each name that is not known."""
+        new = {name: None for name in names if name not in self._exact and len(name) <= MAX_PATH}
+        status = CaseStatus.NO_FRAMES
+        rows = [{"study_id": self.study.id, "name": name, "status": status} for name in new]
+        insert_many(self.session, Case, rows)
+        self._load()
+        return len(new)
+
+    def find(self, name: str | None, file: str | None = None) -> int | None:
+        """By file, then by name, then by a name that is a file's or differs in letter case."""
+        holders = {case for case, _ in self.files.find(file)} if file else set()
+        if len(holders) == 1:
+            return holders.pop()
+        if name in self._exact:
+            return self._exact[name]
+        for wanted in filter(None, (file, name, file and stem(file))):
+            found = {case for case, _ in self.files.find(wanted)} or self._folded.get(fold(wanted))
+            if found and len(found) > 1:
+                raise Refused(f"{wanted!r} fits {len(found)} cases; give the case's exact name")
+            if found:
+                return next(iter(found))
+        return None
+
+    @cached_property
+    def files(self) -> PathIndex[tuple[int, int]]:
+        """Case and frame ids, by the frame's source file and by its pseudonym."""
+        listing = select(Frame.case_id, Frame.id, Frame.file, Frame.code).join(Case)
+        rows = self.session.connection().execute(listing.where(*self._current))
+        return PathIndex(
+            (path, (case_id, frame_id))
+            for case_id, frame_id, file, code in rows
+            for path in {file, file.partition("/")[2] or file, code}
+        )
+
+    @cached_property
+    def _folded(self) -> dict[str, set[int]]:
+        folded = defaultdict(set)
+        for name, case_id in self._exact.items():
+            folded[fold(name)].add(case_id)
+        return folded

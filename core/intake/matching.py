@@ -1,0 +1,42 @@
+"""Finding the file that a table means, when it may give more or less of the path than we hold."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from typing import Generic, TypeVar
+
+T = TypeVar("T", bound=Hashable)
+
+
+def stem(path: str) -> str:
+    """The path less its extension. The dotted numbers of a DICOM file's name are no extension."""
+    head, dot, tail = path.rpartition(".")
+    extension = dot and len(tail) <= 5 and tail.isalnum() and not tail.isdigit()
+    return head if extension and head and not head.endswith("/") else path
+
+
+class PathIndex(Generic[T]):
+    """Holds things by their path. The closest matches win, in any letter case if none is exact."""
+
+    def __init__(self, things: Iterable[tuple[str, T]]) -> None:
+        self._whole: dict[str, set[T]] = defaultdict(set)
+        self._ends: dict[str, set[T]] = defaultdict(set)
+        self._folded: dict[str, set[T]] = defaultdict(set)
+        self._folded_whole: dict[str, set[T]] = defaultdict(set)
+        for path, thing in things:
+            self._whole[path].add(thing)
+            self._folded_whole[path.casefold()].add(thing)
+            for end in _ends(path):
+                self._ends[end].add(thing)
+                self._folded[end.casefold()].add(thing)
+                self._folded[stem(end).casefold()].add(thing)
+
+    def find(self, path: str) -> set[T]:
+        found = self._whole.get(path) or self._ends.get(path) or self._folded.get(path.casefold())
+        # The table may have been made on another machine, with folders above ours.
+        longer = (self._folded_whole.get(end.casefold()) for end in _ends(path))
+        return found or next(filter(None, longer), set())
+
+
+def _ends(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]

@@ -1,0 +1,93 @@
+"""One attempt at one job, in a process of its own: a crashing decoder takes nothing else along."""
+
+import errno
+import logging
+import os
+import sys
+import time
+
+from sqlalchemy.orm import Session
+
+from polypdesk.core import playback
+from polypdesk.core.accounts.roles import OPERATOR
+from polypdesk.core.errors import Refused
+from polypdesk.core.home import Home, open_home
+from polypdesk.core.intake import orders
+from polypdesk.core.intake.report import Report, Watch
+from polypdesk.core.jobs import ledger, lifeline
+from polypdesk.core.settings import load_settings
+from polypdesk.db.tables import Study, User, now
+from polypdesk.db.terms import JobState
+
+REPORT_SECONDS = 0.5
+
+log = logging.getLogger(__name__)
+
+
+class Superseded(Exception):
+    """The job was cancelled, or another attempt has finished it."""
+
+
+class JobWatch(Watch):
+    def __init__(self, home: Home, job_id: int, attempt: int) -> None:
+        self.home, self.job_id, self.attempt = home, job_id, attempt
+        self._doing, self._reported = "", 0.0
+
+    def step(self, done: float, doing: str) -> None:
+        if doing == self._doing and time.monotonic() - self._reported < REPORT_SECONDS:
+            return
+        with self.home.db.write() as session:
+            job = ledger.claim(session, self.job_id, self.attempt)
+            if job is None:
+                raise Superseded
+            job.progress = done
+            if doing != self._doing:
+                ledger.log(job, doing)
+        self._doing, self._reported = doing, time.monotonic()
+
+    def finish(self, session: Session, report: Report) -> None:
+        """The job is done in the very transaction that holds its work, so it is done once."""
+        message = f"Done: {report.added:,} added, {len(report.refused):,} refused"
+        if not ledger.end(
+            session, self.job_id, JobState.DONE, message, attempt=self.attempt, outcome=report
+        ):
+            raise Superseded
+
+
+def run(home: Home, job_id: int, attempt: int) -> None:
+    with home.db.write() as session:
+        job = ledger.claim(session, job_id, attempt)
+        if job is None:
+            return
+        again = job.state == JobState.RUNNING
+        ledger.log(job, "Started over, as the worker had stopped" if again else "Started")
+        job.state, job.started_at, job.progress = JobState.RUNNING, now(), 0.0
+        admin = session.get_one(User, job.user_id) if job.user_id else OPERATOR
+        study = session.get_one(Study, job.study_id)
+    watch = JobWatch(home, job_id, attempt)
+    try:
+        if job.kind == ledger.Kind.PLAYBACK:
+            playback.prepare_all(home, study, watch)
+        else:
+            orders.carry_out(home, admin, study, job, watch)
+        return
+    except Superseded:
+        return
+    except Refused as error:
+        cause = str(error)
+    except Exception as error:
+        log.exception("Job %d failed", job_id)
+        full = isinstance(error, OSError) and error.errno == errno.ENOSPC
+        cause = (
+            "The disk is full." if full else "Something went wrong; the worker's log has the cause."
+        )
+    with home.db.write() as session:
+        outcome = {"cause": cause}
+        ledger.end(session, job_id, JobState.FAILED, "Failed", attempt=attempt, outcome=outcome)
+
+
+if __name__ == "__main__":
+    lifeline.end_with_parent()
+    if os.name == "posix":
+        os.nice(10)  # readers come first
+    run(open_home(load_settings()), int(sys.argv[1]), int(sys.argv[2]))

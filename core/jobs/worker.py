@@ -1,0 +1,144 @@
+"""The worker: hands queued jobs to DBOS, runs them, and takes over from workers that have died."""
+
+import itertools
+import logging
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import suppress
+from typing import NoReturn
+
+from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, SetWorkflowID
+from filelock import BaseFileLock, FileLock, Timeout
+from sqlalchemy import delete, select
+from sqlalchemy.exc import DBAPIError
+
+from polypdesk.core.home import Home, open_home
+from polypdesk.core.intake import uploads
+from polypdesk.core.jobs import ledger, lifeline
+from polypdesk.core.settings import load_settings
+from polypdesk.db.tables import Job, Worker, now
+from polypdesk.db.terms import JobState
+
+# Change it only with the workflow's steps: DBOS never resumes the work of another version.
+WORKFLOW_VERSION = "1"
+POLL_SECONDS = 0.2
+HEARTBEAT_SECONDS = 5
+# Playback has a queue of its own, so that an import never waits behind it.
+QUEUES = {kind: "playback" if kind == ledger.Kind.PLAYBACK else "imports" for kind in ledger.Kind}
+STOPPED = "The job's process stopped before it was done. Nothing of it was kept."
+
+log = logging.getLogger(__name__)
+
+
+def work(home: Home) -> NoReturn:
+    name, _slot = _identity(home)
+
+    @DBOS.step()
+    def supervise(job_id: int, attempt: int) -> None:
+        _supervise(home, job_id, attempt)
+
+    @DBOS.workflow(name="job", max_recovery_attempts=2)
+    def run_job(job_id: int, attempt: int) -> None:
+        supervise(job_id, attempt)
+
+    DBOS(config=_configuration(home, name))
+    DBOS.launch()
+    for queue in set(QUEUES.values()):
+        DBOS.register_queue(queue, worker_concurrency=1, polling_interval_sec=POLL_SECONDS)
+    handed: set[str] = set()
+    beaten = -float("inf")
+    while True:
+        try:
+            with home.db.read() as session:
+                jobs = session.scalars(select(Job).where(Job.state.in_(ledger.OPEN))).all()
+            workflows = {f"{job.code}-{job.attempt}": job for job in jobs}
+            for workflow_id, job in sorted(workflows.items(), key=lambda item: item[1].id):
+                if workflow_id not in handed:
+                    with SetWorkflowID(workflow_id):
+                        queue = QUEUES[ledger.Kind(job.kind)]
+                        DBOS.enqueue_workflow(queue, run_job, job.id, job.attempt)
+            handed = set(workflows)
+            if time.monotonic() - beaten > HEARTBEAT_SECONDS:
+                _heartbeat(home, name, workflows)
+                beaten = time.monotonic()
+        except DBAPIError:
+            log.exception("The database did not answer")
+            time.sleep(HEARTBEAT_SECONDS)
+        time.sleep(POLL_SECONDS)
+
+
+def _identity(home: Home) -> tuple[str, BaseFileLock]:
+    """A name that no running worker has, and that this one gets back after a restart."""
+    for number in itertools.count(1):
+        name = f"{socket.gethostname()}-{number}"
+        slot = FileLock(home.path / "workers" / f"{name}.lock", blocking=False)
+        with suppress(Timeout):
+            slot.acquire()
+            return name, slot
+    raise AssertionError
+
+
+def _configuration(home: Home, name: str) -> DBOSConfig:
+    # On SQLite, DBOS needs a file of its own: sharing ours can deadlock.
+    url = home.db.engine.url
+    url = url.set(database=str(home.path / "workers" / "queue.sqlite")) if home.db.sqlite else url
+    return {
+        "name": "polypdesk",
+        "system_database_url": url.render_as_string(hide_password=False),
+        "application_version": WORKFLOW_VERSION,
+        "executor_id": name,
+        "serializer": DBOSPortableJSONSerializer(),
+        "sys_db_pool_size": 5,
+        "log_level": "WARNING",
+    }
+
+
+def _supervise(home: Home, job_id: int, attempt: int) -> None:
+    """Run the job's process to its end, or kill it once the job is cancelled."""
+    with lifeline.spawn(home.settings, "polypdesk.core.jobs.run", str(job_id), str(attempt)) as run:
+        while run.poll() is None:
+            with suppress(subprocess.TimeoutExpired):
+                run.wait(POLL_SECONDS)
+            with home.db.read() as session:
+                job = session.get_one(Job, job_id)
+            if job.state == JobState.CANCELLED or job.attempt != attempt:
+                run.kill()
+    with home.db.read() as session:
+        job = session.get_one(Job, job_id)
+    if job.attempt == attempt:
+        shutil.rmtree(home.scratch(job.code), ignore_errors=True)
+    _fail(home, job_id, attempt, STOPPED)
+
+
+def _fail(home: Home, job_id: int, attempt: int, cause: str) -> None:
+    """Does nothing to a job that has ended."""
+    with home.db.write() as session:
+        outcome = {"cause": cause}
+        ledger.end(session, job_id, JobState.FAILED, "Failed", attempt=attempt, outcome=outcome)
+
+
+def _heartbeat(home: Home, name: str, workflows: dict[str, Job]) -> None:
+    with home.db.write() as session:
+        session.merge(Worker(name=name, seen_at=now()))
+        session.flush()
+        silent = delete(Worker).where(Worker.seen_at < now() - ledger.SILENT_WORKER)
+        session.execute(silent)
+        alive = set(session.scalars(select(Worker.name)))
+    statuses = DBOS.list_workflows(workflow_ids=list(workflows)) if workflows else []
+    for status in statuses:
+        job = workflows[status.workflow_id]
+        if status.status not in ("ENQUEUED", "PENDING"):
+            _fail(home, job.id, job.attempt, "The worker stopped during this job, again and again.")
+        elif status.app_version not in (None, WORKFLOW_VERSION):
+            _fail(home, job.id, job.attempt, "Polypdesk was upgraded during this job.")
+        elif status.status == "PENDING" and status.executor_id and status.executor_id not in alive:
+            DBOS.recover_workflows([status.executor_id])
+    in_use = {text for job in workflows.values() for text in (job.code, *job.arguments.values())}
+    uploads.discard_stale(home, keep=in_use)
+
+
+if __name__ == "__main__":
+    lifeline.end_with_parent()
+    work(open_home(load_settings()))

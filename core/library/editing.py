@@ -1,0 +1,208 @@
+"""Mending cases: their details and frames, exclusion, merging and splitting."""
+
+import datetime as dt
+from collections.abc import Collection, Sequence
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from polypdesk.core import audit
+from polypdesk.core.accounts.roles import require
+from polypdesk.core.curation import groups, histology
+from polypdesk.core.curation.labels import STANDING_HISTOLOGY
+from polypdesk.core.errors import Refused
+from polypdesk.core.intake import pathology
+from polypdesk.core.intake.files import MAX_PATH
+from polypdesk.core.library.browsing import get_case
+from polypdesk.core.names import fold, unused_name
+from polypdesk.core.tables.manifest import MAX_SIZE_MM
+from polypdesk.db.statements import lock
+from polypdesk.db.tables import Case, CaseChange, Frame, Histology, Study, User
+from polypdesk.db.terms import CaseStatus, Light, Role
+
+Text = Annotated[
+    str | None,
+    Field(max_length=MAX_PATH),
+    AfterValidator(lambda text: (text or "").replace("\0", "").strip() or None),
+]
+
+
+class Details(BaseModel):
+    patient: Text = None
+    date: dt.date | None = None
+    specimen: Text = None
+    site: Text = None
+    size_mm: float | None = Field(None, gt=0, le=MAX_SIZE_MM)
+
+
+def edit(session: Session, admin: User, case: Case, name: str, details: Details) -> None:
+    require(admin, Role.ADMIN)
+    study, name = _open(session, case), name.strip()
+    if not name or len(name) > MAX_PATH or (name != case.name and name in _names(session, study)):
+        raise Refused("Give the case a name that no other case in this study has.")
+    wanted = {"name": name, **details.model_dump()}
+    changed = [key for key, value in wanted.items() if getattr(case, key) != value]
+    for key in changed:
+        setattr(case, key, wanted[key])
+    if changed:
+        note(session, admin, case, f"Changed {', '.join(changed).replace('_mm', '')}", "edited")
+        if "patient" in changed:
+            groups.regroup(session, study)
+        pathology.retry_waiting(session, admin, study)
+
+
+def set_histology(session: Session, admin: User, case: Case, text: str) -> bool:
+    """Returns whether the wording was understood. A dash says that there is no histology."""
+    texts = {case.id: text.strip() or "-"}
+    return not histology.record(session, admin, _open(session, case), texts, imported=False).unknown
+
+
+def tag_frames(
+    session: Session,
+    admin: User,
+    case: Case,
+    tags: dict[str, tuple[Light, bool | None, bool]],
+) -> None:
+    """Set the light, the magnification and whether it is dropped, for frames by their code."""
+    require(admin, Role.ADMIN)
+    _open(session, case)
+    frames = _frames(session, case, dropped_too=True)
+    for frame in frames:
+        if frame.code in tags:
+            frame.light, frame.magnified, frame.dropped = tags[frame.code]
+    if all(frame.dropped for frame in frames):
+        raise Refused("A case needs a frame. To take it out of the study, exclude it.")
+    note(session, admin, case, "Changed its frames", "frames_changed")
+
+
+def exclude(session: Session, reviewer: User, case: Case, *, reason: str) -> None:
+    """Take the case out of the queue and the figures. Its reads stay, and it can be put back."""
+    require(reviewer, Role.REVIEWER)
+    _open(session, case)
+    if not reason.strip():
+        raise Refused("Give a reason for excluding the case.")
+    case.status = CaseStatus.EXCLUDED
+    note(session, reviewer, case, f"Excluded: {reason.strip()}", "excluded")
+
+
+def include(session: Session, reviewer: User, case: Case) -> None:
+    require(reviewer, Role.REVIEWER)
+    _open(session, case)
+    case.status = CaseStatus.ACTIVE if _frames(session, case) else CaseStatus.NO_FRAMES
+    note(session, reviewer, case, "Put back", "included")
+
+
+def merge(session: Session, admin: User, codes: Sequence[str]) -> Case:
+    """One new case with the frames of all. It is read afresh; the old reads stay as history."""
+    require(admin, Role.ADMIN)
+    cases = [get_case(session, admin, code) for code in dict.fromkeys(codes)]
+    if len(cases) < 2 or len({case.study_id for case in cases}) > 1:
+        raise Refused("Choose two or more cases of one study to merge.")
+    for case in cases:
+        study = _open(session, case)
+    if len({fold(case.patient) for case in cases if case.patient}) > 1:
+        raise Refused("These cases are different patients'. Correct the patient first.")
+    texts = [text for case in cases if (text := _histology_text(session, case))]
+    if texts and not histology.alike(texts):
+        raise Refused("These cases have different histology. Correct it first.")
+    frames = [frame for case in cases for frame in _frames(session, case)]
+    merged = _succeed(session, admin, study, cases, cases[0].name, frames, "Merged")
+    histology.record(session, admin, study, {merged.id: texts[0]} if texts else {}, imported=False)
+    groups.regroup(session, study)
+    return merged
+
+
+def split(session: Session, admin: User, case: Case, frame_codes: Collection[str]) -> list[Case]:
+    """Two new cases: the other frames, which keep the jar and histology, and these."""
+    require(admin, Role.ADMIN)
+    study, frames, name = _open(session, case), _frames(session, case), case.name
+    taken = [frame for frame in frames if frame.code in frame_codes]
+    if not 0 < len(taken) < len(frames):
+        raise Refused("Choose some of the case's frames, but not all, for the second case.")
+    text = _histology_text(session, case)
+    rest = _succeed(
+        session, admin, study, [case], name, [f for f in frames if f not in taken], "Split"
+    )
+    other = _succeed(session, admin, study, [case], name, taken, "Split")
+    other.specimen = other.size_mm = None
+    # The stretch shows both lesions, so neither case can play it.
+    for part in (rest, other):
+        part.clip_id = part.start = part.end = None
+    histology.record(session, admin, study, {rest.id: text} if text else {}, imported=False)
+    groups.regroup(session, study)
+    return [rest, other]
+
+
+def note(session: Session, user: User, case: Case, what: str, action: str) -> None:
+    session.add(CaseChange(case_id=case.id, user_id=user.id, what=what))
+    audit.record(session, user, f"case.{action}", case_id=case.id)
+
+
+def free_name(session: Session, study: Study, name: str) -> str:
+    return unused_name(name, _names(session, study))
+
+
+def _open(session: Session, case: Case) -> Study:
+    lock(session, case.study_id)
+    session.flush()
+    session.refresh(case)
+    if case.status == CaseStatus.REPLACED:
+        raise Refused("This case was merged or split. Change the case that replaced it.")
+    return session.get_one(Study, case.study_id)
+
+
+def _names(session: Session, study: Study) -> set[str]:
+    return set(session.scalars(select(Case.name).filter_by(study_id=study.id)))
+
+
+def _frames(session: Session, case: Case, *, dropped_too: bool = False) -> list[Frame]:
+    frames = session.scalars(select(Frame).filter_by(case_id=case.id).order_by(Frame.id))
+    return [frame for frame in frames if dropped_too or not frame.dropped]
+
+
+def _histology_text(session: Session, case: Case) -> str | None:
+    standing = select(Histology.text).join_from(Case, Histology, STANDING_HISTOLOGY)
+    said = Histology.answer.is_not(None) | Histology.unknown_wording
+    return session.scalar(standing.where(Case.id == case.id, said))
+
+
+def _succeed(
+    session: Session,
+    admin: User,
+    study: Study,
+    parents: Sequence[Case],
+    name: str,
+    frames: Sequence[Frame],
+    how: str,
+) -> Case:
+    """A new case that replaces its parents, and takes over the first one's name if it is free."""
+    for parent in parents:
+        if parent.status != CaseStatus.REPLACED:
+            parent.status = CaseStatus.REPLACED
+            parent.name = free_name(session, study, f"{parent.name} (replaced)")
+            note(session, admin, parent, f"{how}, and so replaced", how.lower())
+    inherited = {
+        key: next((value for each in parents if (value := getattr(each, key)) is not None), None)
+        for key in (*Details.model_fields, "fold")
+    }
+    status = CaseStatus.ACTIVE if frames else CaseStatus.NO_FRAMES
+    case = Case(study_id=study.id, name=free_name(session, study, name), status=status, **inherited)
+    if filmed := next((parent for parent in parents if parent.clip_id), None):
+        case.clip_id, case.start, case.end = filmed.clip_id, filmed.start, filmed.end
+    session.add(case)
+    session.flush()
+    kept = ("image_id", "file", "clip_id", "time", "light", "magnified")
+    for frame in {frame.image_id: frame for frame in frames}.values():
+        session.add(Frame(case_id=case.id, **{key: getattr(frame, key) for key in kept}))
+    session.add_all(
+        CaseChange(
+            case_id=case.id,
+            user_id=admin.id,
+            what=f"{how} from an earlier case",
+            parent_id=parent.id,
+        )
+        for parent in parents
+    )
+    return case

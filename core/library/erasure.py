@@ -1,0 +1,192 @@
+"""Erasing a patient who withdraws consent: the one exception to append-only rows."""
+
+import shutil
+from dataclasses import dataclass
+
+from sqlalchemy import delete, func, select, update
+from sqlalchemy.orm import Session
+
+from polypdesk.core import audit, images
+from polypdesk.core.accounts.roles import require
+from polypdesk.core.curation import groups
+from polypdesk.core.errors import NotFound, Refused
+from polypdesk.core.home import Home
+from polypdesk.core.jobs import ledger
+from polypdesk.core.names import fold
+from polypdesk.db.statements import among, lock
+from polypdesk.db.tables import (
+    Case,
+    CaseChange,
+    Clip,
+    Frame,
+    Image,
+    Job,
+    Model,
+    PathologyLine,
+    Read,
+    Snapshot,
+    SnapshotCase,
+    Study,
+    User,
+)
+from polypdesk.db.terms import Role
+
+
+@dataclass(frozen=True)
+class Extent:
+    """What an erasure takes. It holds counts and ids only, so showing it exposes nothing."""
+
+    case_ids: set[int]
+    clip_ids: set[int]
+    line_ids: set[int]
+    frames: int
+    reads: int
+    # Cases of other patients that were cut from the same video. They keep their frames only.
+    lose_video: int
+    # Other studies that hold the same pictures or videos, under their own patient ids.
+    other_studies: list[str]
+
+    def describe(self) -> list[str]:
+        lines = [
+            f"Cases: {len(self.case_ids):,}. Frames: {self.frames:,}. Reads: {self.reads:,}. "
+            f"Videos: {len(self.clip_ids):,}. With them go their notes, histology and decisions."
+        ]
+        if self.lose_video:
+            lines.append(f"Other patients' cases that lose their video: {self.lose_video:,}.")
+        if self.other_studies:
+            lines.append(
+                "These studies hold the same pictures, which stay until the patient is erased "
+                f"there too: {', '.join(self.other_studies)}."
+            )
+        return [*lines, "Downloaded exports and copies of the data folder still hold the patient."]
+
+
+def extent(
+    session: Session, admin: User, study: Study, *, patient: str = "", case: str | None = None
+) -> Extent:
+    """By patient id or, where the patient was never entered, by the code of one of their cases."""
+    require(admin, Role.ADMIN)
+    listing = select(Case.id, Case.code, Case.patient).filter_by(study_id=study.id)
+    cases = session.execute(listing).all()
+    wanted = fold(patient or next((row.patient for row in cases if row.code == case), "") or "")
+
+    def theirs(text: str | None) -> bool:
+        return bool(text) and fold(text or "") == wanted
+
+    case_ids = {row.id for row in cases if theirs(row.patient) or row.code == case}
+    patients = {row.id: row.patient for row in cases}
+    named = session.execute(select(Clip.id, Clip.patient).filter_by(study_id=study.id))
+    clip_ids = {clip_id for clip_id, text in named if theirs(text)}
+    size = None
+    while size != (size := (len(case_ids), len(clip_ids))):
+        mine = among(session, Frame.case_id, case_ids)
+        clip_ids |= set(filter(None, session.scalars(select(Frame.clip_id).where(mine))))
+        filmed = session.scalars(
+            select(Frame.case_id).where(among(session, Frame.clip_id, clip_ids))
+        )
+        parents = select(CaseChange.parent_id).where(among(session, CaseChange.case_id, case_ids))
+        children = select(CaseChange.case_id).where(among(session, CaseChange.parent_id, case_ids))
+        # What was merged into a case of theirs, or split from one, holds their frames.
+        case_ids |= set(filter(None, session.scalars(parents)))
+        case_ids |= {
+            other for other in (*filmed, *session.scalars(children)) if not patients[other]
+        }
+    lines = session.scalars(select(PathologyLine).filter_by(study_id=study.id))
+    line_ids = {
+        line.id
+        for line in lines
+        if theirs(line.patient)
+        or (case_ids.intersection(line.case_ids) and not (line.question and line.patient))
+    }
+    if not (case_ids or clip_ids or line_ids):
+        raise NotFound("This study holds nothing under that patient id. Check its spelling.")
+    mine = among(session, Frame.case_id, case_ids)
+    pictures = Frame.image_id.in_(select(Frame.image_id).where(mine))
+    videos = Clip.sha256.in_(select(Clip.sha256).where(among(session, Clip.id, clip_ids)))
+    holders = (
+        select(Case.study_id).join(Frame).where(pictures).union(select(Clip.study_id).where(videos))
+    )
+    others = select(Study.name).where(Study.id.in_(holders), Study.id != study.id)
+    sharing = set(session.scalars(select(Case.id).where(among(session, Case.clip_id, clip_ids))))
+    reads = select(func.count(Read.id)).where(among(session, Read.case_id, case_ids))
+    return Extent(
+        case_ids,
+        clip_ids,
+        line_ids,
+        frames=session.scalar(select(func.count(Frame.id)).where(mine)) or 0,
+        reads=session.scalar(reads) or 0,
+        lose_video=len(sharing - case_ids),
+        other_studies=list(session.scalars(others)),
+    )
+
+
+def erase(
+    home: Home, admin: User, study: Study, *, patient: str = "", case: str | None = None
+) -> Extent:
+    with home.db.write() as session:
+        lock(session, images.STORE_LOCK)
+        lock(session, study.id)
+        taken = extent(session, admin, study, patient=patient, case=case)
+        jobs = session.scalars(select(Job).filter_by(study_id=study.id)).all()
+        if any(job.state in ledger.OPEN and job.arguments for job in jobs):
+            raise Refused(
+                "An import into this study is under way. Let it end, or cancel it, first."
+            )
+        in_use = set()
+        for job in session.scalars(select(Job).where(Job.state.in_(ledger.OPEN))):
+            in_use |= {job.code, *job.arguments.values()}
+        for job in jobs:
+            job.outcome = job.outcome and _without_names(job.outcome)
+        doomed = [path for path in home.upload("").glob("*") if path.name not in in_use]
+        doomed += [home.scratch(job.code) for job in jobs if job.code not in in_use]
+        clips = select(Clip.code).where(among(session, Clip.id, taken.clip_ids))
+        doomed += map(home.clip, session.scalars(clips))
+        files = [home.image(*image) for image in _delete_rows(session, taken)]
+        groups.regroup(session, study)
+        audit.record(
+            session, admin, "patient.erased", study_id=study.id, case_ids=sorted(taken.case_ids)
+        )
+        session.flush()
+        # Before the commit: if we stop here, the rows are still there to erase again.
+        for path in files:
+            path.unlink(missing_ok=True)
+        for folder in doomed:
+            shutil.rmtree(folder, ignore_errors=True)
+    home.db.forget_deleted()
+    return taken
+
+
+def _without_names(outcome: dict[str, object]) -> dict[str, object]:
+    if "cause" in outcome:
+        return {"cause": "The cause was removed when a patient was erased."}
+    return outcome | {
+        "refused": [],
+        "notes": ["File names were removed when a patient was erased."],
+    }
+
+
+def _delete_rows(session: Session, taken: Extent) -> list[tuple[str, str]]:
+    """Returns the hash and format of each image that no other case holds."""
+    frozen = select(SnapshotCase.snapshot_id).where(
+        among(session, SnapshotCase.case_id, taken.case_ids)
+    )
+    session.execute(update(Snapshot).where(Snapshot.id.in_(frozen)).values(altered_by_erasure=True))
+    session.execute(
+        update(Model).where(Model.snapshot_id.in_(frozen)).values(trained_on_erased=True)
+    )
+    held = select(Frame.image_id).where(among(session, Frame.case_id, taken.case_ids))
+    image_ids = set(session.scalars(held))
+    session.execute(delete(PathologyLine).where(among(session, PathologyLine.id, taken.line_ids)))
+    session.execute(delete(Case).where(among(session, Case.id, taken.case_ids)))
+    filmed = update(Case).where(among(session, Case.clip_id, taken.clip_ids))
+    session.execute(filmed.values(clip_id=None, start=None, end=None))
+    # The video's file name may name the patient.
+    cut = update(Frame).where(among(session, Frame.clip_id, taken.clip_ids))
+    session.execute(cut.values(clip_id=None, file="erased video"))
+    session.execute(delete(Clip).where(among(session, Clip.id, taken.clip_ids)))
+    unused = ~select(Frame.id).where(Frame.image_id == Image.id).exists()
+    orphans = delete(Image).where(among(session, Image.id, image_ids), unused)
+    return [
+        (sha256, kind)
+        for sha256, kind in session.execute(orphans.returning(Image.sha256, Image.format))
+    ]

@@ -1,0 +1,67 @@
+"""One case with everything that has happened to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from polypdesk.core.accounts.roles import OPERATOR
+from polypdesk.core.library.browsing import get_case
+from polypdesk.core.reading import blinding
+from polypdesk.db.statements import among
+from polypdesk.db.tables import (
+    Assignment,
+    Case,
+    CaseChange,
+    Clip,
+    Decision,
+    Frame,
+    Histology,
+    Image,
+    Read,
+    User,
+)
+
+
+@dataclass(frozen=True)
+class Dossier:
+    case: Case
+    clip: Clip | None
+    frames: list[tuple[Frame, Image]]
+    reads: Sequence[Read]
+    standing: set[int]
+    histology: Sequence[Histology]
+    decisions: Sequence[Decision]
+    changes: Sequence[CaseChange]
+    # Cases that this one was made from, or that replaced it, less any that are masked.
+    relatives: Sequence[Case]
+    names: dict[int | None, str]
+
+
+def dossier(session: Session, reviewer: User, code: str, *, where: str = "case page") -> Dossier:
+    case = get_case(session, reviewer, code)
+    changes = session.scalars(select(CaseChange).filter_by(case_id=case.id)).all()
+    children = session.scalars(select(CaseChange.case_id).filter_by(parent_id=case.id))
+    kin = [*children, *(change.parent_id for change in changes if change.parent_id)]
+    visible = among(session, Case.id, kin), ~blinding.masked(session, reviewer)
+    relatives = session.scalars(select(Case).where(*visible)).all()
+    blinding.expose(session, reviewer, [case.id, *(other.id for other in relatives)], where=where)
+    frames = select(Frame, Image).join(Image).where(Frame.case_id == case.id).order_by(Frame.id)
+    stands = select(Assignment.read_id, Assignment.unaided_read_id).filter_by(case_id=case.id)
+    return Dossier(
+        case=case,
+        clip=session.get(Clip, case.clip_id) if case.clip_id else None,
+        frames=[(frame, image) for frame, image in session.execute(frames)],
+        reads=session.scalars(select(Read).filter_by(case_id=case.id).order_by(Read.id)).all(),
+        standing={read for row in session.execute(stands) for read in row if read},
+        histology=session.scalars(
+            select(Histology).filter_by(case_id=case.id).order_by(Histology.id)
+        ).all(),
+        decisions=session.scalars(
+            select(Decision).filter_by(case_id=case.id).order_by(Decision.id)
+        ).all(),
+        changes=changes,
+        relatives=relatives,
+        names={None: OPERATOR.name, **dict(session.execute(select(User.id, User.name)).all())},
+    )

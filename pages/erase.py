@@ -1,0 +1,33 @@
+"""The Erase page, for a patient who withdraws consent."""
+
+import streamlit as st
+
+from polypdesk.core.library import erasure
+from polypdesk.pages.widgets.theme import plain
+from polypdesk.pages.widgets.visit import Visit
+
+
+def render(visit: Visit) -> None:
+    visit.heading("Erase a patient")
+    if erased := st.session_state.pop("erased", None):
+        st.success("The patient is erased.")
+        _show(erased)
+        return
+    st.write("For a patient who withdraws consent. Nothing that is erased can be brought back.")
+    case = st.query_params.get("case")
+    patient = "" if case else st.text_input("Patient id", width=320).strip()
+    if not case and not patient:
+        return
+    st.subheader("This will be erased", anchor=False)
+    _show(visit.read(erasure.extent, visit.study, patient=patient, case=case))
+    sure = st.checkbox("I understand that this cannot be undone", key=f"sure {patient} {case}")
+    if st.button("Erase for good", type="primary", disabled=not sure):
+        taken = erasure.erase(visit.home, visit.user, visit.study, patient=patient, case=case)
+        st.session_state["erased"] = taken
+        st.query_params.pop("case", None)
+        st.rerun()
+
+
+def _show(extent: erasure.Extent) -> None:
+    for line in extent.describe():
+        st.write(plain(line))

@@ -1,0 +1,104 @@
+"""The Pathology page: importing a sheet, and settling what could not be matched or understood."""
+
+import streamlit as st
+
+from polypdesk.core.curation import histology
+from polypdesk.core.intake import orders, pathology, tables
+from polypdesk.core.jobs.ledger import Kind
+from polypdesk.core.names import counted
+from polypdesk.core.tables.histology import FIELDS
+from polypdesk.db.tables import PathologyLine
+from polypdesk.db.terms import Answer
+from polypdesk.pages.widgets.importing import Draft, confirm_columns
+from polypdesk.pages.widgets.table_import import preview_and_start
+from polypdesk.pages.widgets.theme import plain
+from polypdesk.pages.widgets.visit import Visit, done, refusals
+
+AT_A_TIME = 8
+MEANINGS: dict[str, Answer | None] = {
+    **{str(answer): answer for answer in Answer if answer != Answer.CANNOT_ASSESS},
+    "no usable histology": None,
+}
+
+
+def render(visit: Visit) -> None:
+    visit.heading("Pathology")
+    with refusals():
+        _sheet(visit)
+    if wordings := visit.read(histology.unknown_wordings, visit.study):
+        st.subheader(f"Wording to explain ({len(wordings):,})", anchor=False)
+        st.caption("These cases have no histology until you say what the words mean.")
+        for text, cases in wordings[:AT_A_TIME]:
+            _wording(visit, text, cases)
+    if lines := visit.read(pathology.waiting_lines, visit.study):
+        st.subheader(f"Rows to match ({len(lines):,})", anchor=False)
+        st.caption("A row also matches by itself once its case has been imported or cut.")
+        pages = -(-len(lines) // AT_A_TIME)
+        page = st.pagination(pages) if pages > 1 else 1
+        for line in lines[(page - 1) * AT_A_TIME : page * AT_A_TIME]:
+            with st.container(border=True), refusals():
+                _line(visit, line)
+
+
+def _sheet(visit: Visit) -> None:
+    draft = Draft(visit, Kind.HISTOLOGY)
+    if draft.started():
+        draft.start_over("Import another sheet")
+        return
+    upload = draft.uploader(
+        "Drop the pathology sheet here, as CSV or Excel. Each row names a case, or a patient with "
+        "date and jar. You can import the same sheet again as it grows."
+    )
+    if not upload:
+        return
+    name, path = orders.table(visit.home, visit.user, upload)
+    st.subheader(plain(name), anchor=False)
+    choices, parsed = confirm_columns(
+        upload,
+        FIELDS,
+        lambda choices: draft.remembered(
+            tables.parse, Kind.HISTOLOGY, path, tables.TableOptions(choices)
+        ),
+    )
+    if parsed:
+        preview_and_start(draft, upload, name, path, tables.TableOptions(choices))
+
+
+def _wording(visit: Visit, text: str, cases: int) -> None:
+    with st.form(f"wording {text}"):
+        words, choice, save = st.columns([3, 2, 1], vertical_alignment="bottom")
+        words.text(f"“{text}” ({counted(cases, 'case')})")
+        meaning = choice.selectbox("It means", MEANINGS, index=None)
+        if save.form_submit_button("Remember this", width="stretch") and meaning:
+            visit.write(histology.explain, text, MEANINGS[meaning])
+            done(f"That wording now means {meaning}.")
+
+
+def _describe(*parts: tuple[str, object]) -> str:
+    return " · ".join(f"{name} {value}".strip() for name, value in parts if value)
+
+
+def _line(visit: Visit, line: PathologyLine) -> None:
+    row, pick = st.columns([2, 3])
+    known = ("case", line.case_name), ("patient", line.patient), ("", line.date)
+    row.text(f"{line.text}\n{_describe(*known, ('jar', line.specimen), ('', line.site))}")
+    row.caption(f"{line.question}.")
+    search = row.text_input("Find other cases by name or patient", key=f"find {line.id}")
+    cases = {
+        each.id: _describe(
+            ("", each.name),
+            ("patient", each.patient),
+            ("", each.date),
+            ("jar", each.specimen),
+            ("", each.site),
+        )
+        for each in visit.read(pathology.candidates, line, search)
+    }
+    chosen = pick.multiselect("Cases", cases, format_func=cases.__getitem__, key=f"pick {line.id}")
+    with pick.container(horizontal=True):
+        if st.button("Match", type="primary", disabled=not chosen, key=f"match {line.id}"):
+            visit.write(pathology.settle, line, chosen)
+            done(f"Matched to {counted(len(chosen), 'case')}.")
+        if st.button("It has no case here", key=f"none {line.id}"):
+            visit.write(pathology.settle, line, [])
+            done("The row is set aside.")

@@ -1,0 +1,61 @@
+"""Showing a job while it runs, and what an import did."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from polypdesk.core.intake.report import Report
+from polypdesk.core.jobs import ledger
+from polypdesk.core.names import counted
+from polypdesk.db.tables import Job
+from polypdesk.db.terms import JobState
+from polypdesk.pages.widgets.theme import plain
+from polypdesk.pages.widgets.visit import Visit, refusals
+
+REFRESH_SECONDS = 0.5
+MOST_REFUSALS_SHOWN = 5000
+
+
+def show_report(report: Report, noun: str, *, verb: str = "added") -> None:
+    parts = [f"**{counted(report.added, noun)} {verb}**"]
+    parts += [counted(report.new_cases, "new case")] * bool(report.new_cases)
+    parts += [f"{report.duplicates:,} already there"] * bool(report.duplicates)
+    parts += [f"**{len(report.refused):,} not taken**"] * bool(report.refused)
+    (st.warning if report.refused else st.success)(", ".join(parts) + ".")
+    for note in report.notes:
+        st.caption(plain(note))
+    if report.refused:
+        shown = report.refused[:MOST_REFUSALS_SHOWN]
+        st.dataframe([{"File": each.file, "Why": each.reason} for each in shown], hide_index=True)
+
+
+def show_job(visit: Visit, job: Job) -> None:
+    """An open job follows itself, and draws the page anew when it ends."""
+    if job.state in ledger.OPEN:
+        st.fragment(_follow, run_every=REFRESH_SECONDS)(visit, job.code)
+    elif report := ledger.report_of(job):
+        show_report(report, "file" if job.kind == ledger.Kind.FRAMES else "row")
+    else:
+        st.error(plain(job.outcome["cause"]) if job.outcome else "Cancelled. Nothing was kept.")
+        _act(visit, job, "Try again", ledger.retry)
+
+
+def _follow(visit: Visit, code: str) -> None:
+    job = visit.read(ledger.get_job, code)
+    if job.state not in ledger.OPEN:
+        st.rerun()
+    text = "Waiting for its turn" if job.state == JobState.QUEUED else f"{job.progress:.0%} done"
+    if (left := ledger.seconds_left(job)) is not None:
+        rest = counted(round(left / 60), "minute") if left > 90 else counted(round(left), "second")
+        text += f", about {rest} left"
+    st.progress(job.progress, f"{text}. You can close this tab.")
+    if not visit.read(ledger.worker_is_alive):
+        st.warning("No worker is running yet. If this lasts, look at the server's log.")
+    _act(visit, job, "Cancel", ledger.cancel)
+
+
+def _act(visit: Visit, job: Job, label: str, rule: Callable[..., None]) -> None:
+    if st.button(label, key=f"{label} {job.code}"):
+        with refusals():
+            visit.write(rule, job)
+            st.rerun()

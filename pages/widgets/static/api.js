@@ -1,0 +1,30 @@
+const PATIENCE_MS = 30_000;
+
+export class Refused extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export async function request(method, path, body) {
+  const response = await fetch(`/api${path}`, {
+    method,
+    body: body === undefined ? body : JSON.stringify(body),
+    signal: AbortSignal.timeout(PATIENCE_MS),
+  });
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({ error: "The server failed." }));
+  throw new Refused(response.status, error);
+}
+
+export const get = async (path) => (await request("GET", path)).json();
+export const post = async (path, body) => (await request("POST", path, body)).json();
+
+export function describe(error) {
+  return error instanceof Refused ? error.message : "The server does not answer.";
+}
+
+export function signInAgain() {
+  location.assign(`/signin?next=${encodeURIComponent(location.pathname + location.search)}`);
+}

@@ -1,0 +1,247 @@
+// The Label page: one key stores a read on the case that is on screen, and shows the next.
+import { Answers } from "./answers.js";
+import { describe, post, signInAgain } from "./api.js";
+import { button, counted, el, press } from "./dom.js";
+import { Findings } from "./findings.js";
+import { Hand } from "./hand.js";
+import { cap, listen } from "./keys.js";
+import { outboxOf } from "./outbox.js";
+import { Stage } from "./stage.js";
+
+const MOST_UNSAVED = 20;
+const POLL_MS = 3000;
+// Time on a case stops while the tab is hidden or another page is open.
+const TICK_MS = 250;
+
+const ENDINGS = {
+  finished: ["You have read all your cases", "Thank you. New cases will appear here when they are imported."],
+  "held by others": ["Other readers hold the remaining cases", "If they leave one unread, it comes to you here within minutes."],
+  "more later": ["That is all for today", "A few more cases will be ready for you tomorrow."],
+  closed: ["Reading is closed", "An admin has closed this study."],
+};
+
+export const create = (data) => new Label(data);
+
+class Label {
+  card = null; // on screen
+  draft = null;
+  #saying = null;
+  #since = 0;
+  #built = {};
+
+  constructor(data) {
+    this.outbox = outboxOf(data.user);
+    this.hand = new Hand(data, this.outbox, () => this.#refresh());
+    this.stage = new Stage({ editable: true, fullScreen: () => this.root, onPainted: () => this.#painted() });
+    this.findings = new Findings(data, () => this.#askHint());
+    this.answers = new Answers(data.answers, () => this.stage.paintedAt, (...given) => this.#answer(...given));
+
+    const keys = {};
+    const tool = (code, label, title, action) => {
+      keys[code] = action;
+      return button(".tool", { title, onclick: action }, cap(code), label);
+    };
+    this.note = el("input.note", {
+      placeholder: "Note", "aria-label": "Note", maxLength: data.maxNote,
+      oninput: () => this.draft && (this.draft.note = this.note.value),
+      onkeydown: (event) => {
+        event.stopPropagation();
+        if (["Enter", "Escape"].includes(event.key) && !event.isComposing) this.note.blur();
+      },
+    });
+    keys.KeyN = () => this.note.focus();
+    this.undo = tool("KeyZ", "Undo", "Take back the last read", () => this.#undo());
+    this.back = tool("ArrowUp", "Back", "Look at an earlier case", () => this.#go(-1));
+    this.forward = tool("ArrowDown", "Forward", "Return towards the present case", () => this.#go(1));
+    this.flag = tool("KeyM", "Flag", "Ask a reviewer to look at this case", () => {
+      if (this.draft) press(this.flag, (this.draft.flagged = !this.draft.flagged));
+    });
+    const skip = tool("KeyX", "Skip", "Leave this case unanswered", (event) => this.answers.meant("skip", event) && this.#answer(null));
+    this.count = el("span.count");
+    this.bar = el("progress", { max: 1, value: 0, "aria-label": "Progress" });
+    this.saved = el("span.saved", { role: "status" });
+    this.remark = el(".remark", { role: "status" });
+    this.root = el(".viewer", {},
+      el(".top", {}, el("b.study", {}, data.studyName), this.bar, this.count, this.saved, this.remark),
+      el(".middle", {}, el(".left", {}, this.stage.root, this.stage.tools), this.findings.root),
+      el(".bottom", {}, this.answers.root,
+        el(".actions", {}, el(".tools", {}, this.undo, this.back, this.forward, skip, this.flag), el("label", {}, cap("KeyN"), this.note))),
+    );
+    listen(this.root, () => ({ ...keys, ...this.stage.keys, ...this.findings.keys, ...this.answers.keys }));
+    this.root.onpointerdown = () => this.hand.renew();
+    this.outbox.addEventListener("change", () => this.#showSaved());
+    setInterval(() => this.#clock(), TICK_MS);
+    setInterval(() => this.root.isConnected && !this.card && this.#poll(), POLL_MS);
+    this.stage.say(el("p.quiet", {}, "Fetching your cases…"));
+    this.#showSaved();
+  }
+
+  update(_, arriving) {
+    if (arriving) this.hand.open();
+  }
+
+  #poll() {
+    if (this.hand.failure || ["more", "held by others"].includes(this.hand.outlook)) this.hand.lease();
+    else this.hand.renew();
+  }
+
+  // Brings the screen in line with the hand, without disturbing a case that is being read.
+  #refresh() {
+    const { ahead, behind, progress } = this.hand;
+    if (!ahead.includes(this.card) && !behind.includes(this.card)) this.#open(ahead[0]);
+    if (progress) {
+      this.count.textContent = `${progress.answered.toLocaleString("en")} read, ${progress.left.toLocaleString("en")} to go`;
+      this.bar.value = progress.answered / (progress.answered + progress.left || 1);
+    }
+    const place = behind.indexOf(this.card);
+    this.undo.disabled = !behind.length;
+    this.back.disabled = !behind.length || place === 0;
+    this.forward.disabled = place < 0;
+  }
+
+  #open(card) {
+    this.#clock();
+    const previous = this.card;
+    this.card = card ?? null;
+    this.note.blur();
+    // A new protocol takes effect between cases, never under the reader's hands.
+    if (this.hand.fields && this.#built.protocol !== this.hand.protocol) {
+      this.#built = { protocol: this.hand.protocol, fields: this.hand.fields };
+      this.findings.build(this.hand.fields);
+      this.answers.build({ confidence: this.hand.fields.includes("confidence") });
+    }
+    // An earlier read changes only if it is answered again, so it is edited as a copy.
+    const earlier = this.hand.behind.includes(card);
+    this.draft = earlier ? structuredClone(card.draft) : card?.draft;
+    this.note.value = this.draft?.note ?? "";
+    press(this.flag, this.draft?.flagged);
+    this.findings.show(this.draft?.findings ?? {});
+    this.answers.mark(this.draft?.answer, this.draft?.findings.confidence);
+    this.root.classList.toggle("idle", !card);
+    this.root.classList.toggle("earlier", earlier);
+    if (card) {
+      this.#saying = this.hint = null;
+      this.stage.open(card.reel, this.draft);
+      if (Object.keys(this.#found()).length) this.#askHint();
+    } else {
+      this.#sayWhyNot();
+    }
+    if (previous && previous !== card && !this.hand.ahead.includes(previous)) previous.reel.rest();
+  }
+
+  #sayWhyNot() {
+    const { outlook, failure, progress } = this.hand;
+    let words = ENDINGS[outlook] ?? ["", "Fetching your cases…"];
+    if (outlook === "finished" && progress && !progress.answered && !progress.skipped) {
+      words = ["There are no cases for you", "None has been imported yet, or other readers have read them all."];
+    }
+    if (failure) words = ["No more cases can be fetched", `${describe(failure)} This page keeps trying.`];
+    const skipped = !failure && progress?.skipped;
+    const saying = [words, skipped].join();
+    if (saying === this.#saying) return;
+    this.#saying = saying;
+    this.stage.say(el("h2", {}, words[0]), el("p", {}, words[1]),
+      skipped && button(".primary", { onclick: () => this.hand.retrySkipped() }, `Look again at ${counted(skipped, "skipped case")}`));
+  }
+
+  #painted() {
+    this.#since = performance.now();
+    this.hand.keepUp();
+  }
+
+  #clock() {
+    const now = performance.now();
+    const looking = this.draft && this.stage.paintedAt !== null && this.root.isConnected && !document.hidden;
+    if (looking) this.draft.seconds += Math.min(now - this.#since, 4 * TICK_MS) / 1000;
+    this.#since = now;
+  }
+
+  // The findings that the protocol on screen asks for, less confidence.
+  #found() {
+    const asked = this.#built.fields.flatMap((field) => this.findings.schemes[field]?.feature ?? []);
+    return Object.fromEntries(Object.entries(this.draft.findings).filter(([key]) => asked.some((feature) => feature.key === key)));
+  }
+
+  #askHint() {
+    if (!this.card) return;
+    const asking = (this.hint = post(`/tickets/${this.card.ticket}/hint`, this.#found()).catch(() => null));
+    asking.then((hint) => asking === this.hint && this.findings.showHint(hint));
+    this.hand.renew();
+  }
+
+  #answer(answer, confidence) {
+    this.#clock();
+    const { card, hint } = this;
+    const findings = { ...this.#found(), ...(confidence && { confidence }) };
+    const draft = { ...this.draft, answer, findings, seconds: Math.round(this.draft.seconds * 100) / 100 };
+    if (!this.#keep(() => this.hand.record(card, draft, this.#built.protocol))) return;
+    this.#moveTo(this.hand.ahead[0]);
+    const said = answer ? `Last read: ${answer}${confidence ? `, ${confidence} confidence` : ""}.` : "Skipped.";
+    const remark = this.#remark(said);
+    hint?.then((given) => {
+      if (!given?.contradicted.includes(answer) || !remark.isConnected) return;
+      this.#remark(`You answered ${answer}, but your findings point elsewhere. ${given.lines[0]}. Undo to look again.`, ".warning");
+    });
+  }
+
+  #undo() {
+    const { behind } = this.hand;
+    const card = behind.includes(this.card) ? this.card : behind.at(-1);
+    if (!card || !this.#keep(() => this.hand.undo(card, this.#built.protocol))) return;
+    this.#moveTo(card);
+    this.#remark("Taken back. Answer it again.");
+  }
+
+  #go(by) {
+    const { behind, ahead } = this.hand;
+    const place = behind.includes(this.card) ? behind.indexOf(this.card) : behind.length;
+    const target = place + by;
+    if (target < 0 || target > behind.length) return;
+    this.#moveTo(behind[target] ?? ahead[0]);
+    const back = counted(behind.length - target, "case");
+    this.#remark(behind[target] ? `${back} back. Changes are saved only if you answer it again.` : "", ".warning");
+  }
+
+  #moveTo(card) {
+    this.#open(card);
+    this.#refresh();
+    if (!card) this.hand.keepUp();
+  }
+
+  // Nothing moves on unless the read is safe in the outbox.
+  #keep(action) {
+    if (this.outbox.waiting.length >= MOST_UNSAVED) {
+      this.#remark("Paused until the reads that are waiting have been saved.", ".warning");
+      return false;
+    }
+    try {
+      action();
+      return true;
+    } catch {
+      this.#remark("Not recorded: this browser's storage is full or switched off.", ".warning");
+      return false;
+    }
+  }
+
+  #remark(text, tone = "") {
+    const node = el(`span${tone}`, { title: text }, text);
+    this.remark.replaceChildren(node);
+    return node;
+  }
+
+  #showSaved() {
+    const { waiting, refused, trouble } = this.outbox;
+    const reads = counted(waiting.length, "read");
+    let [state, ...words] = waiting.length ? ["saving", `Saving ${reads}…`] : ["saved", "All saved"];
+    if (waiting.length && trouble === "offline") {
+      [state, ...words] = ["unsaved", `${reads} not saved yet: kept in this browser until the server answers`];
+    } else if (waiting.length && trouble) {
+      [state, ...words] = ["unsaved", `${reads} not saved yet `, button("", { onclick: signInAgain }, "Sign in to save")];
+    } else if (refused.length) {
+      const dismiss = button("", { onclick: () => this.outbox.forgetRefused() }, "Dismiss");
+      [state, ...words] = ["unsaved", `${counted(refused.length, "read")} refused: ${refused[0].refused} `, dismiss];
+    }
+    this.saved.dataset.state = state;
+    this.saved.replaceChildren(...words);
+  }
+}

@@ -1,0 +1,48 @@
+// On every page: the sign-out button, sending reads left from an earlier visit, and leaving the
+// screen when the sign-in ends.
+import { request, signInAgain } from "./api.js";
+import { counted, el } from "./dom.js";
+import { outboxOf } from "./outbox.js";
+
+const BEAT_MS = 5000;
+
+export function create({ user, name, simulated }) {
+  const outbox = outboxOf(user);
+  let atWork = false;
+  for (const type of ["pointerdown", "keydown", "wheel", "polypdesk-busy"]) {
+    addEventListener(type, () => (atWork = true), { capture: true, passive: true });
+  }
+
+  async function beat() {
+    const method = atWork ? "POST" : "GET";
+    atWork = false;
+    try {
+      const me = await (await request(method, "/me")).json();
+      if (me.user !== user) location.assign("/");
+      outbox.flush();
+    } catch (error) {
+      if (error.status === 401) signInAgain();
+    }
+  }
+
+  async function signOut(event) {
+    event.preventDefault();
+    await outbox.flush();
+    const unsent = outbox.waiting.length;
+    const question =
+      `${counted(unsent, "read")} not saved yet. They will be sent when you next sign in ` +
+      "with this browser. Sign out all the same?";
+    if (!unsent || confirm(question)) root.submit();
+  }
+
+  const root = el(
+    "form.shell",
+    { method: "post", action: "/signout", onsubmit: signOut },
+    simulated && el("span.simulated", {}, "Demo: simulated frames and readers"),
+    el("span.quiet", {}, name),
+    el("button", {}, "Sign out"),
+  );
+  outbox.flush();
+  setInterval(beat, BEAT_MS);
+  return { root };
+}

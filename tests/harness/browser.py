@@ -1,0 +1,73 @@
+"""Chromium, able to reach loopback and nothing else."""
+
+import os
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+from tests.harness.server import PASSWORD
+
+MISSING = "Chromium is not installed (Debian: apt-get install chromium), nor named in CHROMIUM"
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+LAPTOP = {"width": 1366, "height": 768}
+# Counts the cases painted, for waiting on the next one.
+COUNTER = "window.painted = 0; addEventListener('polypdesk-painted', () => window.painted++)"
+# Longer than the viewer's guards against a bounce and a double press.
+LOOK_MS = 270
+
+expect.set_options(timeout=30_000)
+
+
+def executable():
+    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=executable(), args=QUIET)
+        yield browser
+        browser.close()
+
+
+def new_page(browser, server, viewport=LAPTOP):
+    context = browser.new_context(base_url=server.url, viewport=viewport)
+    context.add_init_script(COUNTER)
+    return context.new_page()
+
+
+def sign_in(page, name, password=PASSWORD):
+    """On the sign-in form."""
+    page.get_by_label("Name").fill(name)
+    page.get_by_label("Password").fill(password)
+    page.get_by_role("button", name="Sign in").click()
+    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+
+
+def visit(browser, server, name, path="/", *, password=PASSWORD, viewport=LAPTOP):
+    page = new_page(browser, server, viewport)
+    page.goto(path)
+    sign_in(page, name, password)
+    return page
+
+
+def look(page, after=0):
+    """Wait until more than `after` cases have been painted, and for a human's glance at the last."""
+    page.wait_for_function("after => window.painted > after", arg=after)
+    page.wait_for_timeout(LOOK_MS)
+
+
+def press_and_look(page, key):
+    """Press a key that brings up another case."""
+    painted = page.evaluate("window.painted")
+    page.keyboard.press(key)
+    look(page, painted)

@@ -1,0 +1,95 @@
+"""The real command line and the real server, as child processes."""
+
+import os
+import re
+import ssl
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+
+from tests.harness.postgres import free_port
+
+PASSWORD = "a made-up password"
+POLYPDESK = Path(sys.executable).with_name("polypdesk")
+
+
+def environment(settings, **more):
+    clean = {key: value for key, value in os.environ.items() if not key.startswith("POLYPDESK_")}
+    url = settings.database_url.get_secret_value() if settings.database_url else ""
+    values = {"home": settings.home, "database_url": url, **more}
+    return clean | {f"POLYPDESK_{key.upper()}": str(value) for key, value in values.items()}
+
+
+def polypdesk(settings, *arguments, stdin="", **more):
+    command = [POLYPDESK, *map(str, arguments)]
+    return subprocess.run(
+        command, env=environment(settings, **more), input=stdin, capture_output=True, text=True
+    )
+
+
+def until(condition, seconds=30):
+    """Wait for the condition's first true value, and return it."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return value
+
+
+class Server:
+    def __init__(self, settings, *arguments, **more):
+        self.settings, self.arguments, self.more, self.port = settings, arguments, more, free_port()
+        self.url = f"{'https' if 'tls_cert' in more else 'http'}://127.0.0.1:{self.port}"
+        self.log = Path(settings.home).with_name(f"server-{self.port}.log")
+        self._clients = []
+
+    def start(self):
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(
+                [POLYPDESK, "serve", "--port", str(self.port), *self.arguments],
+                env=environment(self.settings, **self.more),
+                cwd=self.log.parent,
+                stdout=log,
+                stderr=log,
+            )
+        client = self.client()
+
+        def answers():
+            assert self.process.poll() is None, self.log.read_text()
+            with suppress(httpx.TransportError):
+                return client.get("/healthz").is_success
+
+        until(answers, 90)
+        return self
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    __enter__ = start
+
+    def __exit__(self, *_):
+        for client in self._clients:
+            client.close()
+        self.process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(3)
+        self.kill()
+
+    def first_link(self):
+        return re.findall(r"http\S+/join/\S+", self.log.read_text())[-1]
+
+    def client(self, name=None, password=PASSWORD):
+        """An HTTP client, signed in if a name is given."""
+        cert = self.more.get("tls_cert")
+        verify = cert and ssl.create_default_context(cafile=cert)
+        client = httpx.Client(base_url=self.url, trust_env=False, timeout=60, verify=verify or False)
+        self._clients.append(client)
+        if name:
+            response = client.post("/signin", data={"name": name, "password": password})
+            assert response.status_code == 303, response.text
+        return client
