@@ -94,7 +94,7 @@ DRAWINGS: dict[str, dict[str, Callable[[], str]]] = {
     "nice_vessels": {
         "1": lambda: _field(PALE, lambda _: "", 99) + _line("M8 40q20-26 38-14t42-16", BROWN, 0.7),
         "2": lambda: _mesh(TAN, BROWN, 2.6, WHITE),
-        "3": lambda: _field(TAN, _one_of(DARK, 2.2, *STUMPS), 15, keep=0.5, unruly=1),
+        "3": lambda: _field(TAN, _one_of(DARK, 2.2, *STUMPS), 12, keep=0.6, unruly=1),
     },
     "nice_surface": {
         "1": lambda: _field(PALE, _one_of("#5d6b5c", 3.2, DOT), 9),
@@ -105,7 +105,7 @@ DRAWINGS: dict[str, dict[str, Callable[[], str]]] = {
         "I": lambda: _mesh(PALE, "#b7c1b0", 0.8),
         "II": lambda: _mesh(TAN, BROWN, 1.7),
         "IIIA": lambda: _field(TAN, _one_of(DARK, 1.5, *TWIGS), 9, unruly=1),
-        "IIIB": lambda: _field(TAN, _one_of(DARK, 1.2, *STUMPS), 16, keep=0.3, unruly=1),
+        "IIIB": lambda: _field(TAN, _one_of(DARK, 1.2, *STUMPS), 15, keep=0.45, unruly=1),
     },
     "wasp_cloud": {"yes": lambda: _lesion(PALE) + _circles(WHITE, 7.5, *CRYPTS, edge=MUCOSA)},
     "wasp_border": {

@@ -63,7 +63,7 @@ export class Findings {
 
   #tile(feature) {
     return el(".tile", { role: "group", "aria-label": feature.key },
-      el(".name", {}, feature.name, cap(KEYS[feature.key])),
+      el(".name", {}, cap(KEYS[feature.key]), feature.name),
       this.#drawing(feature.option[0]),
       el(".choices", {}, this.#choices(feature, (option) => [option.short])));
   }
