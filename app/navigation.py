@@ -29,7 +29,10 @@ class Entry(NamedTuple):
 PAGES = (
     Entry("", "home", "Home", Role.ANNOTATOR),
     Entry("label", "label", "Label", Role.ANNOTATOR),
+    Entry("practice", "practice", "Practice", Role.ANNOTATOR),
     Entry("guide", "guide", "Guide", Role.ANNOTATOR),
+    Entry("review", "review", "Review", Role.REVIEWER),
+    Entry("agreement", "agreement", "Agreement", Role.REVIEWER),
     Entry("library", "library", "Library", Role.REVIEWER),
     Entry("case", "case", "Case", Role.REVIEWER, listed=False),
     Entry("import", "import_frames", "Import frames", Role.ADMIN, "Data"),

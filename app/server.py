@@ -10,7 +10,16 @@ from starlette.middleware import Middleware
 
 from polypdesk.app import navigation
 from polypdesk.app.guard import Guard
-from polypdesk.app.routes import accounts, assets, library, reading, transfers
+from polypdesk.app.routes import (
+    accounts,
+    agreement,
+    assets,
+    library,
+    practice,
+    reading,
+    review,
+    transfers,
+)
 from polypdesk.app.routes.api import refusal
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
@@ -77,6 +86,9 @@ def run(home: Home, *, notice: str | None = None) -> None:
         main,
         routes=[
             *reading.ROUTES,
+            *review.ROUTES,
+            *practice.ROUTES,
+            *agreement.ROUTES,
             *library.ROUTES,
             *transfers.ROUTES,
             *accounts.routes(home, notice=notice),

@@ -48,7 +48,9 @@ def _for_admin(session: Session, admin: User, study: Study, progress: StudyProgr
         steps.append(Step(f"{counted(uncut, 'video')} to cut into cases.", "videos", "Cut videos"))
     elif not progress.cases:
         steps.append(Step("The study has no frames yet.", "import", "Import frames"))
-    if not study.closed and (short := studies.shortfalls(session, study, protocol_of(session, study))):
+    if not study.closed and (
+        short := studies.shortfalls(session, study, protocol_of(session, study))
+    ):
         steps.append(Step(" ".join(short), "study", "Enrol readers"))
     questions = len(pathology.waiting_lines(session, admin, study))
     if questions := questions + len(histology.unknown_wordings(session, admin, study)):

@@ -12,8 +12,9 @@ STATIC = Path(__file__).with_name("static")
 
 
 @cache
-def _source(name: str) -> str:
-    return (STATIC / name).read_text("utf-8")
+def _source(*patterns: str) -> str:
+    paths = [path for pattern in patterns for path in sorted(STATIC.glob(pattern))]
+    return "".join(path.read_text("utf-8") for path in paths)
 
 
 def mount(
@@ -28,7 +29,7 @@ def mount(
     Messages can be lost under load, so they only steer the page; data goes through routes.
     """
     component = st.components.v2.component(
-        "polypdesk", js=_source("loader.js"), css=_source("base.css") + _source("widgets.css")
+        "polypdesk", js=_source("loader.js"), css=_source("base.css", "styles/*.css")
     )
 
     def deliver() -> None:

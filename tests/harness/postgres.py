@@ -20,7 +20,9 @@ def free_port():
 
 def programs():
     """The folder that holds initdb, or None. Debian keeps it off the path."""
-    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    found = shutil.which("initdb") or max(
+        Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None
+    )
     return found and Path(found).resolve().parent
 
 
@@ -34,8 +36,12 @@ class Postgres:
         self.user = "nobody" if os.geteuid() == 0 else None
         if self.user:
             shutil.chown(self.folder, self.user)
-        self._run("initdb", "-D", "data", "-U", "polypdesk", "-A", "trust", "-E", "UTF8", "--no-sync")
-        options = f"-p {self.port} -h 127.0.0.1 -k '' -c max_connections=200" + " -F" * (not self.durable)
+        self._run(
+            "initdb", "-D", "data", "-U", "polypdesk", "-A", "trust", "-E", "UTF8", "--no-sync"
+        )
+        options = f"-p {self.port} -h 127.0.0.1 -k '' -c max_connections=200" + " -F" * (
+            not self.durable
+        )
         self._run("pg_ctl", "-D", "data", "-l", "log", "-o", options, "-w", "start")
         return self
 
@@ -45,7 +51,9 @@ class Postgres:
 
     def _run(self, program, *arguments):
         command = [programs() / program, *arguments]
-        subprocess.run(command, cwd=self.folder, user=self.user, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            command, cwd=self.folder, user=self.user, check=True, stdout=subprocess.DEVNULL
+        )
 
     def new_database(self, template=None):
         """The URL of a new database: empty, or a copy of the one at the URL `template`."""

@@ -87,7 +87,9 @@ class Server:
         """An HTTP client, signed in if a name is given."""
         cert = self.more.get("tls_cert")
         verify = cert and ssl.create_default_context(cafile=cert)
-        client = httpx.Client(base_url=self.url, trust_env=False, timeout=60, verify=verify or False)
+        client = httpx.Client(
+            base_url=self.url, trust_env=False, timeout=60, verify=verify or False
+        )
         self._clients.append(client)
         if name:
             response = client.post("/signin", data={"name": name, "password": password})

@@ -1,0 +1,1 @@
+"""Each module measures one job, and runs as `python -m benchmarks.NAME`."""
