@@ -46,6 +46,15 @@ class Source(StrEnum):
     NONE = "none"
 
 
+class Verdict(StrEnum):
+    """What a reviewer did with a case. Only the first has an answer."""
+
+    DECIDED = "decided"
+    SET_ASIDE = "histology set aside"
+    REREAD = "another read"
+    REOPENED = "opened again"
+
+
 class CaseStatus(StrEnum):
     ACTIVE = "active"
     NO_FRAMES = "no frames"

@@ -1,16 +1,19 @@
-"""The curated label. It is derived here, and kept on the case for filters and exports."""
+"""The curated label and the doubts about it: derived here, and kept on the case for queries."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache
+from itertools import compress
 from typing import NamedTuple
 
-from sqlalchemy import func, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy.orm import Session, aliased
 
+from polypdesk.core.curation.doubts import NO_DOUBT, Doubt
 from polypdesk.core.reading.protocol import protocol_of
 from polypdesk.db.statements import among, lock
 from polypdesk.db.tables import Assignment, Case, Decision, Histology, Read, Study
-from polypdesk.db.terms import Answer, Level, Source
+from polypdesk.db.terms import Answer, Level, Source, Verdict
 
 
 class CuratedLabel(NamedTuple):
@@ -24,6 +27,15 @@ class Ruling(NamedTuple):
     answer: Answer | None
     saw_histology: bool = False
     sets_histology_aside: bool = False
+    verdict: Verdict | None = Verdict.DECIDED
+    last_read_id: int = 0
+    votes: int = 0
+
+
+_UNRULED = Ruling(None, verdict=None)
+# A read's id, and a doubt that it raises by itself.
+Mark = tuple[int, Doubt]
+State = tuple[CuratedLabel, int]
 
 
 def consensus(votes: Sequence[Answer], quorum: int) -> Answer | None:
@@ -54,38 +66,92 @@ def curate(
     return CuratedLabel(agreed, Source.CONSENSUS if agreed else Source.NONE)
 
 
+def doubt(
+    *,
+    votes: Sequence[Answer],
+    quorum: int,
+    histology: Answer | None,
+    ruling: Ruling | None,
+    marks: Iterable[Mark] = (),
+) -> Doubt:
+    """What a reviewer has yet to look at. A verdict covers what was before the reviewer."""
+    ruling = ruling or _UNRULED
+    found, agreed = NO_DOUBT, consensus(votes, quorum)
+    awaited = ruling.verdict is Verdict.REREAD and len(votes) <= ruling.votes
+    looked = awaited or ruling.verdict in (Verdict.DECIDED, Verdict.SET_ASIDE)
+    stands = None if ruling.sets_histology_aside else histology
+    for read_id, mark in marks:
+        known = looked and read_id <= ruling.last_read_id
+        if not known and not (mark is Doubt.CANCER and stands is Answer.CANCER):
+            found |= mark
+    if awaited:
+        return found | Doubt.AWAITED
+    if ruling.verdict is Verdict.REREAD:
+        found |= Doubt.RETURNED
+    elif ruling.verdict is Verdict.REOPENED:
+        found |= Doubt.REOPENED
+    if not ruling.answer and len(set(votes)) > 1:
+        found |= Doubt.SPLIT if not agreed else NO_DOUBT if looked else Doubt.DISSENT
+    if stands and not ruling.saw_histology and ruling.answer != stands:
+        if differ_on_lesion(stands, agreed):
+            found |= Doubt.LESION
+        elif (ruling.answer or agreed) not in (stands, Answer.CANNOT_ASSESS, None):
+            found |= Doubt.HISTOLOGY
+    return found
+
+
 def changes(
-    session: Session, study: Study, case_ids: Collection[int] | None = None, *, quorum: int
+    session: Session, study: Study, *, quorum: int
 ) -> list[tuple[int, CuratedLabel, CuratedLabel]]:
     """Each case whose stored label is not what this quorum gives: its id, that label, the new."""
-    chosen = Case.study_id == study.id if case_ids is None else among(session, Case.id, case_ids)
-    session.flush()
-    connection = session.connection()
-    votes: dict[int, list[Answer]] = defaultdict(list)
-    for case_id, answer in connection.execute(_VOTES.where(chosen)):
-        assert answer is not None
-        votes[case_id].append(answer)
-    found = []
-    for row in connection.execute(_FACTS.where(chosen)):
-        case_id, label, source, histology_id, histology, decision_id, decided, seen_id, aside = row
-        saw = histology_id is not None and seen_id == histology_id
-        ruling = Ruling(decided, saw, saw and aside) if decision_id else None
-        fresh = curate(votes=votes[case_id], quorum=quorum, histology=histology, ruling=ruling)
-        if fresh != (label, source):
-            found.append((case_id, CuratedLabel(label, source), fresh))
-    return found
+    derived = _derive(session, Case.study_id == study.id, quorum)
+    return [(case_id, was, will) for case_id, (was, _), (will, _) in derived if was != will]
 
 
 def refresh(session: Session, study: Study, case_ids: Collection[int] | None = None) -> None:
     """Call in the transaction of any change to reads, histology, decisions or the quorum."""
     lock(session, study.id)
-    quorum = protocol_of(session, study).quorum
-    by_label = defaultdict(list)
-    for case_id, _, fresh in changes(session, study, case_ids, quorum=quorum):
-        by_label[fresh].append(case_id)
-    for (answer, source), ids in by_label.items():
+    chosen = Case.study_id == study.id if case_ids is None else among(session, Case.id, case_ids)
+    by_state = defaultdict(list)
+    for case_id, was, will in _derive(session, chosen, protocol_of(session, study).quorum):
+        if was != will:
+            by_state[will].append(case_id)
+    for ((answer, source), doubted), ids in by_state.items():
         statement = update(Case).where(among(session, Case.id, ids))
-        session.execute(statement.values(label=answer, source=source))
+        session.execute(statement.values(label=answer, source=source, doubt=doubted))
+
+
+def _derive(
+    session: Session, chosen: ColumnElement[bool], quorum: int
+) -> Iterator[tuple[int, State, State]]:
+    """Each case's id, with its label and doubt as stored and as they should be."""
+
+    @cache  # a large study has few distinct panels of votes
+    def state(
+        votes: tuple[Answer, ...], histology: Answer | None, ruling: Ruling | None, *marks: Mark
+    ) -> State:
+        label = curate(votes=votes, quorum=quorum, histology=histology, ruling=ruling)
+        found = doubt(votes=votes, quorum=quorum, histology=histology, ruling=ruling, marks=marks)
+        return label, int(found)
+
+    session.flush()
+    connection = session.connection()
+    votes: dict[int, tuple[Answer, ...]] = defaultdict(tuple)
+    for case_id, answer in connection.execute(_VOTES.where(chosen)).all():
+        assert answer is not None
+        votes[case_id] += (answer,)
+    marks: dict[int, list[Mark]] = defaultdict(list)
+    for case_id, read_id, *raised in connection.execute(_MARKS.where(chosen)).all():
+        marks[case_id] += [(read_id, mark) for mark in compress(_MARKED, raised)]
+    for row in connection.execute(_FACTS.where(chosen)).all():
+        case_id, label, source, doubted, histology_id, histology, verdict, *decision = row
+        ruling = None
+        if verdict:
+            decided, seen_id, aside, last_read_id, voted = decision
+            saw = histology_id is not None and seen_id == histology_id
+            ruling = Ruling(decided, saw, saw and aside, verdict, last_read_id, voted)
+        fresh = state(votes[case_id], histology, ruling, *marks.get(case_id, ()))
+        yield case_id, (CuratedLabel(label, source), doubted), fresh
 
 
 # The rows that stand for a case, to join on.
@@ -106,17 +172,42 @@ _VOTES = (
     .join(Read, COUNTED_READ)
     .where(Assignment.round == 1, Read.level == Level.EXPERT)
 )
+_unaided = aliased(Read)
+_last = Read.sequence == Assignment.sequence
+_MARKED = {
+    Doubt.FLAGGED: Read.flagged & _last,
+    Doubt.CANCER: (Read.answer == Answer.CANCER) & (_last | (Read.id == _unaided.id)),
+    Doubt.CHANGED: (Read.id == Assignment.read_id)
+    & (Read.answer != _unaided.answer)
+    & (Read.level == Level.EXPERT)
+    & (Read.round == 1),
+}
+_MARKS = (
+    select(Case.id, Read.id, *_MARKED.values())
+    .join_from(Case, Read)
+    .join(
+        Assignment,
+        (Assignment.case_id == Read.case_id)
+        & (Assignment.reader_id == Read.reader_id)
+        & (Assignment.round == Read.round),
+    )
+    .outerjoin(_unaided, _unaided.id == Assignment.unaided_read_id)
+    .where(Read.flagged | Read.aided | (Read.answer == Answer.CANCER))
+)
 _FACTS = (
     select(
         Case.id,
         Case.label,
         Case.source,
+        Case.doubt,
         Histology.id,
         Histology.answer,
-        Decision.id,
+        Decision.verdict,
         Decision.answer,
         Decision.histology_id,
         Decision.sets_histology_aside,
+        Decision.last_read_id,
+        Decision.votes,
     )
     .outerjoin_from(Case, Histology, STANDING_HISTOLOGY)
     .outerjoin(Decision, STANDING_DECISION)

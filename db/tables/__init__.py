@@ -3,14 +3,16 @@
 from polypdesk.db.tables.accounts import Guesses, Link, SignIn, User
 from polypdesk.db.tables.base import Base, now, random_code
 from polypdesk.db.tables.cases import Case, CaseChange, Clip, Frame, Image, Moment
-from polypdesk.db.tables.curation import Decision, Histology, PathologyLine, Wording
+from polypdesk.db.tables.curation import Decision, Histology, Hold, PathologyLine, Wording
 from polypdesk.db.tables.learning import Model, Prediction, Snapshot, SnapshotCase
 from polypdesk.db.tables.operations import AuditEvent, Job, Worker
+from polypdesk.db.tables.practice import Attempt
 from polypdesk.db.tables.reading import Assignment, Exposure, Read
 from polypdesk.db.tables.studies import Enrolment, ProtocolVersion, Study
 
 __all__ = [
     "Assignment",
+    "Attempt",
     "AuditEvent",
     "Base",
     "Case",
@@ -22,6 +24,7 @@ __all__ = [
     "Frame",
     "Guesses",
     "Histology",
+    "Hold",
     "Image",
     "Job",
     "Link",

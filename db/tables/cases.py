@@ -15,6 +15,8 @@ class Case(Base):
     __table_args__ = (
         UniqueConstraint("study_id", "name"),
         Index(None, "study_id", "status", "shuffle"),
+        Index(None, "study_id", "status", "doubt", "shuffle"),
+        Index(None, "study_id", "teaching"),
         Index(None, "study_id", "patient"),
         # The audit trail outlives an erased case, so its id must never be given out again.
         {"sqlite_autoincrement": True},
@@ -41,7 +43,10 @@ class Case(Base):
     # The lowest case id in its group; null for a case that is a group by itself.
     group_id: Mapped[int | None]
     fold: Mapped[int | None]
-    # The curated label. Written by curation.labels.refresh alone.
+    # Set aside for practice, and so no longer given to novices to read.
+    teaching: Mapped[bool] = mapped_column(default=False)
+    # The curated label, and curation.doubts.Doubt. Written by curation.labels.refresh alone.
+    doubt: Mapped[int] = mapped_column(default=0)
     label: Mapped[Answer | None]
     source: Mapped[Source] = mapped_column(default=Source.NONE)
     created_at: Mapped[dt.datetime] = mapped_column(default=now)

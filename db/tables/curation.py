@@ -6,7 +6,7 @@ from sqlalchemy import UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from polypdesk.db.tables.base import Base, now, owned_by, refers_to
-from polypdesk.db.terms import Answer
+from polypdesk.db.terms import Answer, Verdict
 
 
 class Histology(Base):
@@ -67,10 +67,25 @@ class Decision(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     case_id: Mapped[int] = owned_by("cases", index=True)
     reviewer_id: Mapped[int] = refers_to("users")
+    verdict: Mapped[Verdict] = mapped_column(default=Verdict.DECIDED)
     answer: Mapped[Answer | None]
     reason: Mapped[str]
+    # The newest read that the reviewer had before them, and how many experts had answered.
+    last_read_id: Mapped[int] = mapped_column(default=0)
+    votes: Mapped[int] = mapped_column(default=0)
     # The histology that the reviewer had before them, and whether it describes other tissue.
-    histology_id: Mapped[int | None] = owned_by("histology")
+    histology_id: Mapped[int | None] = owned_by("histology", index=True)
     sets_histology_aside: Mapped[bool] = mapped_column(default=False)
     reviewer_also_read: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[dt.datetime] = mapped_column(default=now)
+
+
+class Hold(Base):
+    """The case that a reviewer has on screen. Other reviewers are given other cases first."""
+
+    __tablename__ = "holds"
+
+    study_id: Mapped[int] = refers_to("studies", primary_key=True)
+    reviewer_id: Mapped[int] = refers_to("users", primary_key=True)
+    case_id: Mapped[int] = owned_by("cases")
+    expires_at: Mapped[dt.datetime]

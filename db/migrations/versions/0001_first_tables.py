@@ -208,6 +208,8 @@ def upgrade() -> None:
         sa.Column("extra_reads", sa.Integer(), nullable=False),
         sa.Column("group_id", sa.Integer(), nullable=True),
         sa.Column("fold", sa.Integer(), nullable=True),
+        sa.Column("teaching", sa.Boolean(), nullable=False),
+        sa.Column("doubt", sa.Integer(), nullable=False),
         sa.Column("label", sa.String(24), nullable=True),
         sa.Column("source", sa.String(24), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
@@ -223,10 +225,19 @@ def upgrade() -> None:
         op.f("ix_cases_study_id_patient"), "cases", ["study_id", "patient"], unique=False
     )
     op.create_index(
+        op.f("ix_cases_study_id_status_doubt_shuffle"),
+        "cases",
+        ["study_id", "status", "doubt", "shuffle"],
+        unique=False,
+    )
+    op.create_index(
         op.f("ix_cases_study_id_status_shuffle"),
         "cases",
         ["study_id", "status", "shuffle"],
         unique=False,
+    )
+    op.create_index(
+        op.f("ix_cases_study_id_teaching"), "cases", ["study_id", "teaching"], unique=False
     )
     op.create_table(
         "models",
@@ -260,6 +271,29 @@ def upgrade() -> None:
             ["clip_id"], ["clips.id"], name=op.f("fk_moments_clip_id"), ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("clip_id", "number", name=op.f("pk_moments")),
+    )
+    op.create_table(
+        "attempts",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("study_id", sa.Integer(), nullable=False),
+        sa.Column("case_id", sa.Integer(), nullable=False),
+        sa.Column("reader_id", sa.Integer(), nullable=False),
+        sa.Column("ticket", sa.Text(), nullable=False),
+        sa.Column("answer", sa.String(24), nullable=True),
+        sa.Column("findings", sa.JSON(), nullable=False),
+        sa.Column("aided", sa.Boolean(), nullable=False),
+        sa.Column("answered_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["case_id"], ["cases.id"], name=op.f("fk_attempts_case_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["reader_id"], ["users.id"], name=op.f("fk_attempts_reader_id")),
+        sa.ForeignKeyConstraint(["study_id"], ["studies.id"], name=op.f("fk_attempts_study_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_attempts")),
+        sa.UniqueConstraint("ticket", name=op.f("uq_attempts_ticket")),
+    )
+    op.create_index(op.f("ix_attempts_case_id"), "attempts", ["case_id"], unique=False)
+    op.create_index(
+        op.f("ix_attempts_study_id_reader_id"), "attempts", ["study_id", "reader_id"], unique=False
     )
     op.create_table(
         "case_changes",
@@ -335,6 +369,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_histology")),
     )
     op.create_index(op.f("ix_histology_case_id"), "histology", ["case_id"], unique=False)
+    op.create_table(
+        "holds",
+        sa.Column("study_id", sa.Integer(), nullable=False),
+        sa.Column("reviewer_id", sa.Integer(), nullable=False),
+        sa.Column("case_id", sa.Integer(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["case_id"], ["cases.id"], name=op.f("fk_holds_case_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["reviewer_id"], ["users.id"], name=op.f("fk_holds_reviewer_id")),
+        sa.ForeignKeyConstraint(["study_id"], ["studies.id"], name=op.f("fk_holds_study_id")),
+        sa.PrimaryKeyConstraint("study_id", "reviewer_id", name=op.f("pk_holds")),
+    )
     op.create_table(
         "reads",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -436,8 +483,11 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("case_id", sa.Integer(), nullable=False),
         sa.Column("reviewer_id", sa.Integer(), nullable=False),
+        sa.Column("verdict", sa.String(24), nullable=False),
         sa.Column("answer", sa.String(24), nullable=True),
         sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("last_read_id", sa.Integer(), nullable=False),
+        sa.Column("votes", sa.Integer(), nullable=False),
         sa.Column("histology_id", sa.Integer(), nullable=True),
         sa.Column("sets_histology_aside", sa.Boolean(), nullable=False),
         sa.Column("reviewer_also_read", sa.Boolean(), nullable=False),
@@ -457,6 +507,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_decisions")),
     )
     op.create_index(op.f("ix_decisions_case_id"), "decisions", ["case_id"], unique=False)
+    op.create_index(op.f("ix_decisions_histology_id"), "decisions", ["histology_id"], unique=False)
     op.create_table(
         "predictions",
         sa.Column("model_id", sa.Integer(), nullable=False),
