@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import streamlit as st
 from starlette.middleware import Middleware
+from starlette.routing import BaseRoute
 
 from polypdesk.app import navigation
 from polypdesk.app.guard import Guard
@@ -78,22 +79,26 @@ def streamlit_options(settings: Settings) -> dict[str, Any]:
     }
 
 
+def routes(home: Home, *, notice: str | None = None) -> list[BaseRoute]:
+    return [
+        *reading.ROUTES,
+        *review.ROUTES,
+        *practice.ROUTES,
+        *agreement.ROUTES,
+        *library.ROUTES,
+        *transfers.ROUTES,
+        *accounts.routes(home, notice=notice),
+        *assets.routes(home),
+    ]
+
+
 def run(home: Home, *, notice: str | None = None) -> None:
     def main() -> None:
         navigation.run(home, simulated=notice is not None)
 
     st.App(
         main,
-        routes=[
-            *reading.ROUTES,
-            *review.ROUTES,
-            *practice.ROUTES,
-            *agreement.ROUTES,
-            *library.ROUTES,
-            *transfers.ROUTES,
-            *accounts.routes(home, notice=notice),
-            *assets.routes(home),
-        ],
+        routes=routes(home, notice=notice),
         middleware=[Middleware(Guard, home=home, pages=navigation.PATHS)],
         exception_handlers={Refused: refusal},
         on_script_error=_apologise,

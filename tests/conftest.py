@@ -55,7 +55,7 @@ def postgres_server():
 
 
 @pytest.fixture(scope="session")
-def postgres_template(postgres_server, tmp_path_factory):
+def postgresql_template(postgres_server, tmp_path_factory):
     url = postgres_server.new_database()
     _migrated(Settings(home=tmp_path_factory.mktemp("template"), database_url=url))
     return url

@@ -61,7 +61,7 @@ def visit(browser, server, name, path="/", *, password=PASSWORD, viewport=LAPTOP
 
 
 def look(page, after=0):
-    """Wait until more than `after` cases have been painted, and for a human's glance at the last."""
+    """Wait until more than `after` cases have been painted, then for a glance at the last."""
     page.wait_for_function("after => window.painted > after", arg=after)
     page.wait_for_timeout(LOOK_MS)
 

@@ -102,7 +102,7 @@ class Clinic:
         assert not receipt.refused, receipt.refused
 
     def read(self, reader, study, answer=Answer.ADENOMA, **more):
-        """Read the whole queue; `answer` is one for all, or one by case id. Returns what was read."""
+        """Read the whole queue, and return it. `answer` is one for all, or one by case id."""
         done = []
         while hand := self.lease(reader, study).assignments:
             for each in hand:
