@@ -1,6 +1,5 @@
 """The image store: each picture once, in a file named by its hash."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +7,11 @@ from pathlib import Path
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from polypdesk.core import arrivals
+from polypdesk.core.durable import sync_folders, write_durably
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
+from polypdesk.core.image_cache import ImageCache
 from polypdesk.core.pixels import views
 from polypdesk.core.pixels.picture import Box, Picture
 from polypdesk.db.statements import among, insert_many, lock
@@ -17,6 +19,9 @@ from polypdesk.db.tables import Image
 
 # Held by whoever adds or removes images, which studies share. Take it before a study's lock.
 STORE_LOCK = -3
+
+CROPS = ImageCache("crops", 4 * 2**30)
+THUMBNAILS = ImageCache("thumbnails", 2**28)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,11 +56,12 @@ def store(session: Session, home: Home, pictures: Iterable[Staged]) -> dict[str,
     folders = {target.parent for target in targets.values()}
     for folder in folders:
         folder.mkdir(parents=True, exist_ok=True)
+    arrivals.announce(home, (targets[sha256] for sha256 in targets.keys() - known))
     for sha256, target in targets.items():
         try:
             by_hash[sha256].path.replace(target)
         except FileNotFoundError:
-            raise Refused("A patient was erased during this import. Run it again.") from None
+            raise Refused("Pictures were erased during this import. Run it again.") from None
     sync_folders([*folders, *{folder.parent for folder in folders}])
     columns = ("sha256", "format", "width", "height", "field", "likeness")
     fresh = [picture for sha256, picture in by_hash.items() if sha256 not in known]
@@ -63,29 +69,37 @@ def store(session: Session, home: Home, pictures: Iterable[Staged]) -> dict[str,
     return dict(session.execute(ids).all())
 
 
+def sweep(home: Home) -> None:
+    """Call after a transaction that stored images or clips, however it ended."""
+    if arrivals.pending(home):
+        with home.db.write() as session:
+            lock(session, STORE_LOCK)
+            arrivals.settle(session, home)
+
+
+def erase(home: Home, sha256: str, format: str) -> None:
+    """Remove an image's file and all that was made from it."""
+    path = home.image(sha256, format)
+    path.unlink(missing_ok=True)
+    for cache in CROPS, THUMBNAILS:
+        cache.forget(home, path)
+
+
 def view(home: Home, image: Image) -> tuple[bytes, str]:
     """What people are shown: the field of view, with no further loss. Bytes and media type."""
-    return views.cut(home.image(image.sha256, image.format).read_bytes(), Box(*image.field))
+    path, field = home.image(image.sha256, image.format), Box(*image.field)
+    if field == (0, 0, image.width, image.height):
+        return path.read_bytes(), f"image/{image.format}"
+    crop = CROPS.get(home, path, _variant(field), lambda: views.cut(path.read_bytes(), field))
+    return crop, "image/png"
 
 
 def thumbnail(home: Home, image: Image) -> bytes:
-    return views.thumbnail(home.image(image.sha256, image.format).read_bytes(), Box(*image.field))
+    path, field = home.image(image.sha256, image.format), Box(*image.field)
+    return THUMBNAILS.get(
+        home, path, _variant(field), lambda: views.thumbnail(path.read_bytes(), field)
+    )
 
 
-def write_durably(path: Path, data: bytes) -> None:
-    with path.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-
-
-def sync_folders(folders: Iterable[Path]) -> None:
-    """Make renames survive a power cut, before the rows that rely on them are committed."""
-    if os.name != "posix":
-        return
-    for folder in folders:
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+def _variant(field: Box) -> str:
+    return "-".join(map(str, field))

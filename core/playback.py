@@ -8,9 +8,10 @@ from sqlalchemy.orm import Session
 
 from polypdesk.core.errors import NotFound, Refused
 from polypdesk.core.home import Home
-from polypdesk.core.intake.report import Report, Watch
+from polypdesk.core.intake.report import Report
+from polypdesk.core.jobs.kinds import Task
 from polypdesk.core.pixels.picture import Box
-from polypdesk.db.tables import Case, Clip, Study
+from polypdesk.db.tables import Case, Clip
 from polypdesk.db.terms import CaseStatus
 
 
@@ -36,7 +37,8 @@ def stretch(home: Home, case: Case, clip: Clip) -> Path:
     return path
 
 
-def prepare_all(home: Home, study: Study, watch: Watch) -> None:
+def prepare_all(task: Task) -> None:
+    home, study, watch = task.home, task.study, task.watch
     cut = select(Case, Clip).join(Clip, Case.clip_id == Clip.id)
     with home.db.read() as session:
         wanted = session.execute(

@@ -1,15 +1,17 @@
 """Turning each incoming file into pictures on disk. This is the slow part, and holds no lock."""
 
 import datetime as dt
+import errno
 import hashlib
 import os
-import shutil
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 from polypdesk.core import images
 from polypdesk.core.errors import Refused
@@ -29,6 +31,8 @@ SHORT_CLIP_SECONDS = 90
 KEY_FRAMES = 6
 SECONDS_A_LOOSE_FRAME = 10
 THREADS = min(8, 2 * (os.cpu_count() or 1))
+VIDEOS_AT_ONCE = 2
+PIECE = 2**20
 
 
 @dataclass(frozen=True)
@@ -60,18 +64,22 @@ class Decoder:
     loose_frames: bool
 
     def __post_init__(self) -> None:
-        self._one_video = threading.Lock()
+        # A video's decoder has threads of its own, and needs much memory.
+        self._videos = threading.Semaphore(VIDEOS_AT_ONCE)
+        self._stopping = threading.Event()
+        # The share that is done of each long file, by its number.
         self._progress: dict[int, float] = {}
 
     def decode_all(self, files: Sequence[Incoming], report: Report) -> list[Decoded]:
         decoded = []
+        finished, total = 0, 1 + sum(file.size for file in files)
         pool = ThreadPoolExecutor(THREADS)
         try:
             futures = [pool.submit(self._decode, number, file) for number, file in enumerate(files)]
             for number, (file, future) in enumerate(zip(files, futures, strict=True)):
                 while True:
-                    done = (number + self._progress.get(number, 0)) / len(files)
-                    self.watch.step(0.95 * done, "Reading the files")
+                    begun = sum(files[at].size * part for at, part in self._progress.copy().items())
+                    self.watch.step(0.95 * (finished + begun) / total, "Reading the files")
                     try:
                         decoded.append(future.result(timeout=0.5))
                     except TimeoutError:
@@ -79,24 +87,36 @@ class Decoder:
                     except Refused as error:
                         report.refuse(file.name, error)
                     break
+                self._progress.pop(number, None)
+                finished += file.size
         finally:
+            self._stopping.set()
             pool.shutdown(cancel_futures=True)
         return decoded
+
+    def _advance(self, number: int, start: float, end: float, done: float) -> None:
+        if self._stopping.is_set():
+            raise CancelledError
+        self._progress[number] = start + (end - start) * done
 
     def _decode(self, number: int, file: Incoming) -> Decoded:
         decoded, place = Decoded(file), self.scratch / str(number)
         if file.suffix == ".zip":
             raise Refused("It is a zip within a zip. Unpack it first.")
-        head = _read(file, 512)
-        kind = kind_of(head, file.name)
+        with _reading(file) as stream:
+            head = stream.read(512)
+            kind = kind_of(head, file.name)
+            if kind == "still" and file.size > MAX_STILL_BYTES:
+                raise Refused(
+                    f"It is no video, and a still is at most {MAX_STILL_BYTES >> 20} MiB."
+                )
+            data = head + stream.read(file.size) if kind == "still" else b""
         if kind == "still":
-            data = _read(file, MAX_STILL_BYTES + 1)
-            if len(data) > MAX_STILL_BYTES:
-                raise Refused(f"A still is at most {MAX_STILL_BYTES // 2**20} MiB.")
             decoded.pictures.append((images.stage(self.home, read_still(data), place), None))
             return decoded
         place.mkdir()
-        video: Path | None = _copy(file, place / "source")
+        video: Path | None = place / "source"
+        _copy(file, place / "source", partial(self._advance, number, 0, 0.05))
         if kind == "dicom":
             from polypdesk.core.pixels.dicom import read_dicom
 
@@ -105,23 +125,25 @@ class Decoder:
             decoded.patient, decoded.date, video = dicom.patient, dicom.date, dicom.video
             self._stage(decoded, place, dicom.pictures, [None] * len(dicom.pictures))
         if video:
-            # A video's decoder uses every core, and much memory.
-            with self._one_video:
+            with self._videos:
                 self._scan(number, decoded, video)
         return decoded
 
     def _scan(self, number: int, decoded: Decoded, path: Path) -> None:
         from polypdesk.core.pixels import video
 
-        with path.open("rb") as stream:
-            sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
+        hashed, size = hashlib.sha256(), path.stat().st_size
+        with path.open("r+b") as stream:
+            while piece := stream.read(PIECE):
+                hashed.update(piece)
+                self._advance(number, 0.05, 0.1, stream.tell() / size)
             os.fsync(stream.fileno())
-        place = path.parent
+        sha256, place = hashed.hexdigest(), path.parent
         if sha256 in self.known_clips:
             decoded.clip = StagedClip(sha256, None, place)
             path.unlink()
             return
-        scan = video.scan(path, progress=lambda done: self._progress.update({number: done}))
+        scan = video.scan(path, progress=partial(self._advance, number, 0.1, 1))
         folder = place / "clip"
         (folder / "moments").mkdir(parents=True)
         source = path.replace(folder / "source")
@@ -136,6 +158,7 @@ class Decoder:
             return
         times = [scan.moments[at].time for at in video.key_moments(scan.moments, limit=limit)]
         for start in range(0, len(times), KEY_FRAMES):
+            self._advance(number, 1, 1, 1)
             batch = times[start : start + KEY_FRAMES]
             self._stage(decoded, place, video.frames_at(source, batch, scan.field), batch)
 
@@ -147,27 +170,26 @@ class Decoder:
             decoded.pictures.append((staged, time))
 
 
-def _read(file: Incoming, most: int) -> bytes:
+@contextmanager
+def _reading(file: Incoming) -> Iterator[IO[bytes]]:
     try:
         with file.open() as stream:
-            # In pieces, because read(most) would set aside that much memory for every file.
-            pieces = []
-            while most > 0 and (piece := stream.read(min(most, 2**20))):
-                pieces.append(piece)
-                most -= len(piece)
-            return b"".join(pieces)
+            yield stream
     except READ_ERRORS as error:
-        raise Refused(f"It cannot be read: {_cause(error)}.") from None
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            raise
+        cause = (
+            getattr(error, "strerror", None) or "the zip is damaged, or packed in an unusual way"
+        )
+        raise Refused(f"It cannot be read: {cause}.") from None
 
 
-def _copy(file: Incoming, target: Path) -> Path:
-    try:
-        with file.open() as source, target.open("wb") as copy:
-            shutil.copyfileobj(source, copy, 2**20)
-    except READ_ERRORS as error:
-        raise Refused(f"It cannot be copied: {_cause(error)}.") from None
-    return target
-
-
-def _cause(error: Exception) -> str:
-    return getattr(error, "strerror", None) or "the zip is damaged, or packed in an unusual way"
+def _copy(file: Incoming, target: Path, progress: Callable[[float], None]) -> None:
+    if file.own:
+        with suppress(OSError):  # some disks have no links
+            return target.hardlink_to(file.own)
+    with _reading(file) as source, target.open("wb") as copy:
+        while piece := source.read(PIECE):
+            copy.write(piece)
+            progress(copy.tell() / max(file.size, copy.tell()))
+    return None

@@ -1,5 +1,6 @@
 """Finding the files of an import in folders and zips, and naming each by its relative path."""
 
+import lzma
 import os
 import unicodedata
 import zlib
@@ -23,7 +24,7 @@ MAX_PATH = 500
 TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
 DOCUMENTS = (*TABLES, ".txt", ".md", ".json", ".xml", ".pdf", ".doc", ".docx", ".html")
 CLUTTER = ("thumbs.db", "desktop.ini", ".ds_store", "dicomdir", "__macosx")
-READ_ERRORS = (OSError, BadZipFile, zlib.error, EOFError, NotImplementedError)
+READ_ERRORS = (OSError, BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -32,6 +33,9 @@ class Incoming:
     name: str
     origin: str
     open: Callable[[], IO[bytes]]
+    size: int
+    # Where it lies if it is an upload, which nobody else changes and so need not be copied.
+    own: Path | None = None
 
     @property
     def source(self) -> str:
@@ -71,7 +75,7 @@ def on_disk(
             elif not file.is_file():
                 report.refuse(tidy(name), "It is not an ordinary file, or is a broken link.")
             else:
-                yield Incoming(tidy(name), tidy(origin), opener(file))
+                yield Incoming(tidy(name), tidy(origin), opener(file), file.stat().st_size)
 
 
 def unpacked(files: Iterable[Incoming], report: Report, stack: ExitStack) -> list[Incoming]:
@@ -137,7 +141,10 @@ def _members(file: Incoming, stack: ExitStack) -> list[Incoming]:
     prefix = f"{PurePosixPath(file.name).with_suffix('')}/" if file.origin else ""
     return [
         Incoming(
-            prefix + tidy(member.filename), file.origin or file.name, partial(archive.open, member)
+            prefix + tidy(member.filename),
+            file.origin or file.name,
+            partial(archive.open, member),
+            member.file_size,
         )
         for member in sorted(members, key=lambda member: member.filename)
         if not _is_clutter(tidy(member.filename))

@@ -10,7 +10,7 @@ from typing import Literal
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from polypdesk.core import audit
+from polypdesk.core import audit, images
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.curation import groups, histology
 from polypdesk.core.errors import Refused
@@ -66,6 +66,7 @@ def import_frames(
             known = set(session.scalars(select(Clip.sha256).filter_by(study_id=study.id)))
         scratch.mkdir(parents=True)
         stack.callback(shutil.rmtree, scratch, ignore_errors=True)
+        stack.callback(images.sweep, home)
         decoder = Decoder(
             home,
             scratch,

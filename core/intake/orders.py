@@ -14,9 +14,10 @@ from polypdesk.core.home import Home
 from polypdesk.core.intake import frames, uploads
 from polypdesk.core.intake.files import DOCUMENTS, TABLES, Incoming, on_disk, unpacked
 from polypdesk.core.intake.frames import FrameOptions
-from polypdesk.core.intake.report import Report, Watch
+from polypdesk.core.intake.report import Report
 from polypdesk.core.intake.tables import TableOptions, import_table
 from polypdesk.core.jobs import ledger
+from polypdesk.core.jobs.kinds import Kind, Task
 from polypdesk.core.tables.limits import MAX_BYTES
 from polypdesk.core.tables.sheet import headers_of, map_columns
 from polypdesk.db.tables import Job, Study, User
@@ -78,24 +79,23 @@ def table(home: Home, admin: User, upload: str) -> tuple[str, Path]:
     return found[0]
 
 
-def place(
-    session: Session, admin: User, study: Study, home: Home, kind: ledger.Kind, order: Order
-) -> Job:
+def place(session: Session, admin: User, study: Study, home: Home, kind: Kind, order: Order) -> Job:
     folder = uploads.folder(home, admin, order.upload)
     (folder / ORDER_FILE).write_text(order.model_dump_json(), "utf-8")
     return ledger.ask(session, admin, study, kind, upload=order.upload)
 
 
-def carry_out(home: Home, admin: User, study: Study, job: Job, watch: Watch) -> None:
+def carry_out(task: Task) -> None:
+    home, admin, study, job, watch = task.home, task.user, task.study, task.job, task.watch
     folder = uploads.folder(home, admin, job.arguments["upload"])
     order, report = Order.model_validate_json((folder / ORDER_FILE).read_bytes()), Report()
-    if job.kind == ledger.Kind.FRAMES:
+    if job.kind == Kind.FRAMES:
         given = _files(home, admin, order, report)
         loose = (file for file in given if file.origin or file.suffix not in TABLES)
         frames.import_frames(home, admin, study, loose, order.frames, report, watch, work=job.code)
     else:
         name, path = table(home, admin, order.upload)
-        kind = ledger.Kind(job.kind)
+        kind = Kind(job.kind)
         import_table(home, admin, study, kind, path, name, order.table, report, watch)
     uploads.discard(home, order.upload)
 

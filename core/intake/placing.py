@@ -1,6 +1,5 @@
 """Deciding which case each decoded file belongs to, and writing the rows."""
 
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -9,7 +8,8 @@ from typing import Any
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from polypdesk.core import images
+from polypdesk.core import arrivals, images
+from polypdesk.core.durable import sync_folders
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.intake.decoding import Decoded
@@ -237,8 +237,9 @@ class Placement:
         insert_many(self.session, Moment, moments)
         target = self.home.clip(clip.code)
         target.parent.mkdir(exist_ok=True)
-        shutil.move(each.clip.folder, target)
-        images.sync_folders([target, target.parent])
+        arrivals.announce(self.home, [target])
+        each.clip.folder.rename(target)
+        sync_folders([target, target.parent])
         return clip
 
     def _write(self) -> None:

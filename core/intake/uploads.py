@@ -64,7 +64,7 @@ def files(home: Home, admin: User, code: str) -> Iterator[Incoming]:
     """An uploaded folder counts as the same folder would on the command line."""
     for name, path in listing(home, admin, code):
         origin, _, inner = name.partition("/") if "/" in name else ("", "", name)
-        yield Incoming(inner, origin, opener(path))
+        yield Incoming(inner, origin, opener(path), path.stat().st_size, own=path)
 
 
 def set_aside(home: Home, admin: User, code: str, file: Incoming, *, limit: int) -> Path:

@@ -6,7 +6,6 @@ commits with the change that needs it, and the web process needs no DBOS client.
 
 from collections.abc import Sequence
 from datetime import timedelta
-from enum import StrEnum
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -18,6 +17,7 @@ from polypdesk.core import audit
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.errors import NotFound, Refused
 from polypdesk.core.intake.report import Report
+from polypdesk.core.jobs.kinds import Kind as Kind
 from polypdesk.db.tables import Job, Study, User, Worker, now
 from polypdesk.db.terms import JobState, Role
 
@@ -28,16 +28,9 @@ SILENT_WORKER = timedelta(seconds=45)
 _REPORT = TypeAdapter(Report)
 
 
-class Kind(StrEnum):
-    FRAMES = "Import frames"
-    READS = "Import reads"
-    HISTOLOGY = "Import pathology"
-    PLAYBACK = "Prepare videos for playing"
-
-
-def ask(session: Session, admin: User, study: Study, kind: Kind, **ids: str) -> Job:
+def ask(session: Session, admin: User, study: Study | None, kind: Kind, **ids: str) -> Job:
     require(admin, Role.ADMIN)
-    job = Job(kind=kind, study_id=study.id, user_id=admin.id, arguments=ids)
+    job = Job(kind=kind, study_id=study.id if study else None, user_id=admin.id, arguments=ids)
     session.add(job)
     session.flush()
     audit.record(session, admin, "job.queued", job_id=job.id)
@@ -83,7 +76,7 @@ def report_of(job: Job) -> Report | None:
 
 def cancel(session: Session, admin: User, job: Job) -> None:
     require(admin, Role.ADMIN)
-    if not end(session, job.id, JobState.CANCELLED, "Cancelled. Nothing of it was kept."):
+    if not end(session, job.id, JobState.CANCELLED, "Cancelled"):
         raise Refused("This job has already ended.")
     audit.record(session, admin, "job.cancelled", job_id=job.id)
 
@@ -121,6 +114,11 @@ def end(
         job.progress = 1.0 if state == JobState.DONE else job.progress
         log(job, message)
     return job is not None
+
+
+def fail(session: Session, job_id: int, attempt: int, cause: str) -> None:
+    """Does nothing to a job that has ended."""
+    end(session, job_id, JobState.FAILED, "Failed", attempt=attempt, outcome={"cause": cause})
 
 
 def log(job: Job, line: str) -> None:

@@ -8,13 +8,12 @@ import time
 
 from sqlalchemy.orm import Session
 
-from polypdesk.core import playback
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home, open_home
-from polypdesk.core.intake import orders
 from polypdesk.core.intake.report import Report, Watch
 from polypdesk.core.jobs import ledger, lifeline
+from polypdesk.core.jobs.kinds import Kind, Task
 from polypdesk.core.settings import load_settings
 from polypdesk.db.tables import Study, User, now
 from polypdesk.db.terms import JobState
@@ -63,13 +62,9 @@ def run(home: Home, job_id: int, attempt: int) -> None:
         ledger.log(job, "Started over, as the worker had stopped" if again else "Started")
         job.state, job.started_at, job.progress = JobState.RUNNING, now(), 0.0
         admin = session.get_one(User, job.user_id) if job.user_id else OPERATOR
-        study = session.get_one(Study, job.study_id)
-    watch = JobWatch(home, job_id, attempt)
+        study = session.get_one(Study, job.study_id) if job.study_id else None
     try:
-        if job.kind == ledger.Kind.PLAYBACK:
-            playback.prepare_all(home, study, watch)
-        else:
-            orders.carry_out(home, admin, study, job, watch)
+        Kind(job.kind).run(Task(home, admin, job, JobWatch(home, job_id, attempt), study))
         return
     except Superseded:
         return
@@ -82,8 +77,7 @@ def run(home: Home, job_id: int, attempt: int) -> None:
             "The disk is full." if full else "Something went wrong; the worker's log has the cause."
         )
     with home.db.write() as session:
-        outcome = {"cause": cause}
-        ledger.end(session, job_id, JobState.FAILED, "Failed", attempt=attempt, outcome=outcome)
+        ledger.fail(session, job_id, attempt, cause)
 
 
 if __name__ == "__main__":

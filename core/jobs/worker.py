@@ -14,9 +14,11 @@ from filelock import BaseFileLock, FileLock, Timeout
 from sqlalchemy import delete, select
 from sqlalchemy.exc import DBAPIError
 
+from polypdesk.core import images
 from polypdesk.core.home import Home, open_home
 from polypdesk.core.intake import uploads
 from polypdesk.core.jobs import ledger, lifeline
+from polypdesk.core.jobs.kinds import Kind
 from polypdesk.core.settings import load_settings
 from polypdesk.db.tables import Job, Worker, now
 from polypdesk.db.terms import JobState
@@ -25,9 +27,7 @@ from polypdesk.db.terms import JobState
 WORKFLOW_VERSION = "1"
 POLL_SECONDS = 0.2
 HEARTBEAT_SECONDS = 5
-# Playback has a queue of its own, so that an import never waits behind it.
-QUEUES = {kind: "playback" if kind == ledger.Kind.PLAYBACK else "imports" for kind in ledger.Kind}
-STOPPED = "The job's process stopped before it was done. Nothing of it was kept."
+STOPPED = "The job's process was stopped, perhaps for lack of memory. It changed nothing."
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ def work(home: Home) -> NoReturn:
 
     DBOS(config=_configuration(home, name))
     DBOS.launch()
-    for queue in set(QUEUES.values()):
+    for queue in {kind.queue for kind in Kind}:
         DBOS.register_queue(queue, worker_concurrency=1, polling_interval_sec=POLL_SECONDS)
     handed: set[str] = set()
     beaten = -float("inf")
@@ -57,8 +57,7 @@ def work(home: Home) -> NoReturn:
             for workflow_id, job in sorted(workflows.items(), key=lambda item: item[1].id):
                 if workflow_id not in handed:
                     with SetWorkflowID(workflow_id):
-                        queue = QUEUES[ledger.Kind(job.kind)]
-                        DBOS.enqueue_workflow(queue, run_job, job.id, job.attempt)
+                        DBOS.enqueue_workflow(Kind(job.kind).queue, run_job, job.id, job.attempt)
             handed = set(workflows)
             if time.monotonic() - beaten > HEARTBEAT_SECONDS:
                 _heartbeat(home, name, workflows)
@@ -109,14 +108,13 @@ def _supervise(home: Home, job_id: int, attempt: int) -> None:
         job = session.get_one(Job, job_id)
     if job.attempt == attempt:
         shutil.rmtree(home.scratch(job.code), ignore_errors=True)
+    images.sweep(home)
     _fail(home, job_id, attempt, STOPPED)
 
 
 def _fail(home: Home, job_id: int, attempt: int, cause: str) -> None:
-    """Does nothing to a job that has ended."""
     with home.db.write() as session:
-        outcome = {"cause": cause}
-        ledger.end(session, job_id, JobState.FAILED, "Failed", attempt=attempt, outcome=outcome)
+        ledger.fail(session, job_id, attempt, cause)
 
 
 def _heartbeat(home: Home, name: str, workflows: dict[str, Job]) -> None:
@@ -130,7 +128,7 @@ def _heartbeat(home: Home, name: str, workflows: dict[str, Job]) -> None:
     for status in statuses:
         job = workflows[status.workflow_id]
         if status.status not in ("ENQUEUED", "PENDING"):
-            _fail(home, job.id, job.attempt, "The worker stopped during this job, again and again.")
+            _fail(home, job.id, job.attempt, "The worker stopped each time it ran this job.")
         elif status.app_version not in (None, WORKFLOW_VERSION):
             _fail(home, job.id, job.attempt, "Polypdesk was upgraded during this job.")
         elif status.status == "PENDING" and status.executor_id and status.executor_id not in alive:

@@ -153,6 +153,7 @@ def cut(home: Home, admin: User, code: str, wanted: Cut) -> str:
             return case.code
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+        images.sweep(home)
 
 
 def withdraw(session: Session, admin: User, code: str, case_code: str) -> None:

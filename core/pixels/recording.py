@@ -39,14 +39,14 @@ class Recording:
         streams = [
             stream
             for stream in container.streams.video
-            if stream.codec_context and not stream.disposition & Disposition.attached_pic
+            if stream.cctx and not stream.disposition & Disposition.attached_pic
         ]
         if not streams:
             raise Refused("The file holds no video that can be decoded.")
         self._container = container
-        self.stream = max(streams, key=lambda stream: stream.width * stream.height)
-        check_size(self.stream.width, self.stream.height)
-        self.stream.thread_type = "AUTO"
+        self.stream = max(streams, key=lambda stream: stream.cctx.width * stream.cctx.height)
+        check_size(self.stream.cctx.width, self.stream.cctx.height)
+        self.stream.cctx.thread_type = "AUTO"
         self.time_base = self.stream.time_base or Fraction(1, av.time_base)
         self.rate = self.stream.guessed_rate or self.stream.average_rate or Fraction(25)
         self._origin = self.stream.start_time or 0
@@ -93,7 +93,7 @@ class Recording:
     def glimpse(self, time: float) -> av.VideoFrame | None:
         """Any key frame near this time, at the cost of decoding only that frame."""
         self._seek(time)
-        self.stream.codec_context.skip_frame = "NONKEY"
+        self.stream.cctx.skip_frame = "NONKEY"
         try:
             for packet in self._container.demux(self.stream):
                 if packet.is_keyframe:
@@ -101,7 +101,7 @@ class Recording:
         except av.FFmpegError:
             return None
         finally:
-            self.stream.codec_context.skip_frame = "DEFAULT"
+            self.stream.cctx.skip_frame = "DEFAULT"
         return None
 
     def verified_seconds(self) -> float:
@@ -181,13 +181,13 @@ def open_recording(path: Path) -> Iterator[Recording]:
     if not (size := path.stat().st_size):
         raise Refused("The file is empty.")
     with path.open("rb") as file:
-        if _stated_wmv_size(file.read(4096)) > size:
+        head = file.read(4096)
+        file.seek(max(0, size - 4096))
+        if _stated_wmv_size(head) > size or _ends_within_a_packet(head, file.read()):
             raise Refused("The video is truncated; copy it again from the recorder.")
         file.seek(0)
         try:
-            container = av.open(
-                file, "r", container_options=_ONLY_THIS_FILE, metadata_errors="ignore"
-            )
+            container = av.open(file, "r", container_options=_ONLY_THIS_FILE)
         except (av.FFmpegError, OSError) as error:
             raise Refused(_UNREADABLE) from error
         with container:
@@ -202,3 +202,11 @@ def _stated_wmv_size(head: bytes) -> int:
     _, _, properties = head.partition(_WMV_PROPERTIES)
     still_recording = int.from_bytes(properties[72:76], "little") & 1
     return 0 if still_recording else int.from_bytes(properties[24:32], "little")
+
+
+def _ends_within_a_packet(head: bytes, tail: bytes) -> bool:
+    """MPEG-TS states no length, but is made of whole packets, each with a sync byte."""
+    for length, lead in ((188, 0), (192, 4)):  # the second has a time stamp before each packet
+        if head[lead::length].startswith(b"GGGG"):
+            return tail[lead - length :: -length][:2] != b"GG"
+    return False

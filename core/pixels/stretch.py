@@ -88,9 +88,9 @@ def _encode(frames: Iterator[av.VideoFrame], out: Path, rate: Fraction) -> None:
         stream = container.add_stream(
             "libx264", rate, options={"preset": "ultrafast", "crf": "21", "g": "50"}
         )
-        stream.width, stream.height, stream.pix_fmt = first.width, first.height, "yuv420p"
-        stream.thread_type = "AUTO"
-        encoder = stream.codec_context
+        encoder = stream.cctx
+        encoder.width, encoder.height, encoder.pix_fmt = first.width, first.height, "yuv420p"
+        encoder.thread_type = "AUTO"
         encoder.time_base = first.time_base or 1 / rate
         encoder.colorspace, encoder.color_range = first.colorspace, first.color_range
         for frame in chain([first], frames):

@@ -85,7 +85,7 @@ def _samples(
     recording: Recording, display: Display, progress: Callable[[float], None]
 ) -> Iterator[tuple[float, Preview]]:
     if recording.reorders_reliably and display.width * display.height * recording.rate > _HEAVY:
-        recording.stream.codec_context.skip_frame = "NONREF"
+        recording.stream.cctx.skip_frame = "NONREF"
     step = judging_step(min(display.width, display.height))
     seconds, reported = recording.stated_seconds, -1
     for frame in _spaced(recording, recording.frames(), SAMPLE_GAP):

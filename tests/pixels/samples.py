@@ -77,9 +77,9 @@ def write_video(
         if title:
             container.metadata["title"] = title
         stream = container.add_stream(codec, rate, options=defaults | (options or {}))
-        stream.width, stream.height = first.size
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
-        encoder = stream.codec_context
+        encoder = stream.cctx
+        encoder.width, encoder.height = first.size
+        encoder.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         encoder.time_base = clock
         encoder.colorspace = {"itu709": 1, "itu601": 6}[matrix]
         encoder.color_range = 2 if full_range or codec == "mjpeg" else 1
@@ -89,7 +89,7 @@ def write_video(
             stream.set_display_rotation(rotation)
         for index, image in enumerate(chain([first], frames)):
             frame = av.VideoFrame.from_image(image).reformat(
-                format=stream.pix_fmt, dst_colorspace=matrix, dst_color_range=encoder.color_range
+                format=encoder.pix_fmt, dst_colorspace=matrix, dst_color_range=encoder.color_range
             )
             frame.pts, frame.time_base = round(times[index] * 1000) if times else index, clock
             container.mux(stream.encode(frame))

@@ -127,8 +127,7 @@ def test_a_huge_picture_is_refused_by_its_header(rows):
 @pytest.mark.parametrize("format", ["JPEG", "PNG"])
 def test_cutting_changes_no_pixel(format):
     data = encoded(FRAME, format)
-    assert cut(data, Box(0, 0, 320, 240)) == (data, f"image/{format.lower()}")
-    part, _ = cut(data, Box(13, 7, 201, 150))
+    part = cut(data, Box(13, 7, 201, 150))
     assert (pixels_of(part) == pixels_of(data)[7:157, 13:214]).all()
 
 
