@@ -1,12 +1,12 @@
 """The curated label and the doubts about it: derived here, and kept on the case for queries."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import compress
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session, aliased
 
 from polypdesk.core.curation.doubts import NO_DOUBT, Doubt
@@ -101,19 +101,27 @@ def doubt(
 
 
 def changes(
-    session: Session, study: Study, *, quorum: int
+    session: Session,
+    study: Study,
+    case_ids: Collection[int] | None = None,
+    *,
+    quorum: int,
+    supposed_votes: Mapping[tuple[int, int], Answer | None] = {},
+    supposed_histology: Mapping[int, Answer | None] = {},
 ) -> list[tuple[int, CuratedLabel, CuratedLabel]]:
-    """Each case whose stored label is not what this quorum gives: its id, that label, the new."""
-    derived = _derive(session, Case.study_id == study.id, quorum)
+    """Each case whose label would change on these terms: its id, its label, the new one.
+
+    A supposed vote, by case and reader, replaces that reader's. Supposed histology is a new record.
+    """
+    derived = _derive(session, study, case_ids, quorum, supposed_votes, supposed_histology)
     return [(case_id, was, will) for case_id, (was, _), (will, _) in derived if was != will]
 
 
 def refresh(session: Session, study: Study, case_ids: Collection[int] | None = None) -> None:
     """Call in the transaction of any change to reads, histology, decisions or the quorum."""
     lock(session, study.id)
-    chosen = Case.study_id == study.id if case_ids is None else among(session, Case.id, case_ids)
-    by_state = defaultdict(list)
-    for case_id, was, will in _derive(session, chosen, protocol_of(session, study).quorum):
+    quorum, by_state = protocol_of(session, study).quorum, defaultdict(list)
+    for case_id, was, will in _derive(session, study, case_ids, quorum, {}, {}):
         if was != will:
             by_state[will].append(case_id)
     for ((answer, source), doubted), ids in by_state.items():
@@ -122,7 +130,12 @@ def refresh(session: Session, study: Study, case_ids: Collection[int] | None = N
 
 
 def _derive(
-    session: Session, chosen: ColumnElement[bool], quorum: int
+    session: Session,
+    study: Study,
+    case_ids: Collection[int] | None,
+    quorum: int,
+    supposed_votes: Mapping[tuple[int, int], Answer | None],
+    supposed_histology: Mapping[int, Answer | None],
 ) -> Iterator[tuple[int, State, State]]:
     """Each case's id, with its label and doubt as stored and as they should be."""
 
@@ -134,17 +147,22 @@ def _derive(
         found = doubt(votes=votes, quorum=quorum, histology=histology, ruling=ruling, marks=marks)
         return label, int(found)
 
+    chosen = Case.study_id == study.id if case_ids is None else among(session, Case.id, case_ids)
     session.flush()
     connection = session.connection()
     votes: dict[int, tuple[Answer, ...]] = defaultdict(tuple)
-    for case_id, answer in connection.execute(_VOTES.where(chosen)).all():
-        assert answer is not None
-        votes[case_id] += (answer,)
+    for case_id, reader_id, answer in connection.execute(_VOTES.where(chosen)).all():
+        if answer and (case_id, reader_id) not in supposed_votes:
+            votes[case_id] += (answer,)
+    for (case_id, _), answer in supposed_votes.items():
+        votes[case_id] += (answer,) if answer else ()
     marks: dict[int, list[Mark]] = defaultdict(list)
     for case_id, read_id, *raised in connection.execute(_MARKS.where(chosen)).all():
         marks[case_id] += [(read_id, mark) for mark in compress(_MARKED, raised)]
     for row in connection.execute(_FACTS.where(chosen)).all():
         case_id, label, source, doubted, histology_id, histology, verdict, *decision = row
+        if case_id in supposed_histology:
+            histology_id, histology = None, supposed_histology[case_id]
         ruling = None
         if verdict:
             decided, seen_id, aside, last_read_id, voted = decision
@@ -167,7 +185,7 @@ STANDING_DECISION = (
 COUNTED_READ = Read.id == func.coalesce(Assignment.unaided_read_id, Assignment.read_id)
 
 _VOTES = (
-    select(Case.id, Read.answer)
+    select(Case.id, Assignment.reader_id, Read.answer)
     .join_from(Case, Assignment)
     .join(Read, COUNTED_READ)
     .where(Assignment.round == 1, Read.level == Level.EXPERT)
