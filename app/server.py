@@ -2,6 +2,7 @@
 
 import logging
 import socket
+import ssl
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -35,6 +36,16 @@ def check_address(settings: Settings) -> None:
     url = urlsplit(settings.url)
     if bool(settings.tls_cert) != bool(settings.tls_key):
         raise Refused("Set both POLYPDESK_TLS_CERT and POLYPDESK_TLS_KEY, or neither.")
+    if settings.tls_cert:
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(
+                settings.tls_cert, settings.tls_key, password=""
+            )
+        except OSError as error:
+            raise Refused(
+                "POLYPDESK_TLS_CERT and POLYPDESK_TLS_KEY are not a certificate and its key, "
+                f"in PEM form with no passphrase: {error.strerror}."
+            ) from None
     encrypted = settings.tls_cert or settings.behind_tls_proxy
     if not encrypted and not (settings.loopback and url.hostname in ("localhost", settings.host)):
         raise Refused(

@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.reading.protocol import protocol_of
+from polypdesk.core.reading.seats import offered
 from polypdesk.core.studies import get_study
 from polypdesk.db.tables import Assignment, Case, Enrolment, Study, User
 from polypdesk.db.terms import CaseStatus, Level, Role, Source, Turn
@@ -53,9 +54,11 @@ def study_progress(session: Session, user: User, study: Study) -> StudyProgress:
                 .filter_by(round=1, level=level, turn=Turn.READ)
                 .scalar_subquery()
             )
-            per_case = select(count.label("reads")).select_from(Case).where(*in_use).subquery()
+            counts = select(count.label("reads")).select_from(Case).where(*in_use, offered(level))
+            per_case = counts.subquery()
             capped = case((per_case.c.reads > seats, seats), else_=per_case.c.reads)
-            reads[level] = (int(session.scalar(select(func.sum(capped))) or 0), seats * cases)
+            made, wanted = session.execute(select(func.sum(capped), func.count() * seats)).one()
+            reads[level] = (int(made or 0), wanted)
     return StudyProgress(cases, by_source, reads)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from sqlalchemy import ColumnElement, Select, func, select, update
+from sqlalchemy import ColumnElement, Select, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from polypdesk.core.errors import Forbidden
@@ -15,7 +15,7 @@ from polypdesk.core.reading.protocol import Protocol, protocol_of
 from polypdesk.core.reading.seats import assigned, has_seat
 from polypdesk.core.studies import enrolment_of
 from polypdesk.db.statements import among, lock
-from polypdesk.db.tables import Assignment, Case, Enrolment, Frame, Study, User, now
+from polypdesk.db.tables import Assignment, Case, Enrolment, Exposure, Frame, Study, User, now
 from polypdesk.db.terms import CaseStatus, Turn
 
 AHEAD = 8
@@ -120,7 +120,9 @@ def _mine(enrolment: Enrolment) -> Select[Assignment]:
 def _unseen(enrolment: Enrolment) -> Select[int, float]:
     cases = select(Case.id, Case.shuffle)
     cases = cases.filter_by(study_id=enrolment.study_id, status=CaseStatus.ACTIVE)
-    return cases.where(~assigned(enrolment.user_id))
+    # A read that a reviewer asked for must be a blind one.
+    shown = exists().where(Exposure.case_id == Case.id, Exposure.user_id == enrolment.user_id)
+    return cases.where(~assigned(enrolment.user_id), (Case.extra_reads == 0) | ~shown)
 
 
 def _due(enrolment: Enrolment, moment: datetime) -> ColumnElement[bool]:

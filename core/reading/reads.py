@@ -24,7 +24,7 @@ from polypdesk.core.reading.schemes import (
 from polypdesk.core.reading.standing import standing
 from polypdesk.db.statements import lock
 from polypdesk.db.tables import Assignment, Enrolment, Frame, Image, Read, Study, User, now
-from polypdesk.db.terms import Answer, Level, ReadKind, Turn
+from polypdesk.db.terms import Answer, ReadKind, Turn
 
 MAX_NOTE = 2000
 MAX_BATCH = 200
@@ -100,13 +100,8 @@ def submit(session: Session, reader: User, sent: Sequence[dict[str, Any]]) -> Re
         except Refused as error:
             receipt.refused[submission.id] = str(error)
     for study in studies:
-        voted = [
-            each.case_id
-            for each in by_ticket.values()
-            if (each.study_id, each.level, each.round) == (study.id, Level.EXPERT, 1)
-        ]
-        if voted:
-            labels.refresh(session, study, voted)
+        touched = [each.case_id for each in by_ticket.values() if each.study_id == study.id]
+        labels.refresh(session, study, touched)
     return receipt
 
 

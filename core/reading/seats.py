@@ -12,13 +12,18 @@ from polypdesk.db.terms import Level, Turn
 _other = aliased(Assignment)
 
 
+def offered(level: Level, *, case: type[Case] = Case) -> ColumnElement[bool]:
+    """Novices practise on the cases set aside for teaching, so they do not read them."""
+    return ~case.teaching if level == Level.NOVICE else true()
+
+
 def has_seat(
     protocol: Protocol, level: Level, *, leases_at: datetime | None = None, case: type[Case] = Case
 ) -> ColumnElement[bool]:
     """The case still wants a read of this level. Leases count only if live at `leases_at`."""
     seats = protocol.seats(level)
     if seats is None:
-        return true()
+        return offered(level, case=case)
     taken = _other.turn == Turn.READ
     if leases_at:
         taken |= (_other.turn == Turn.LEASED) & (_other.expires_at > leases_at)
@@ -26,7 +31,7 @@ def has_seat(
         _other.case_id == case.id, _other.round == 1, _other.level == level, taken
     )
     wanted = case.extra_reads + seats if level == Level.EXPERT else seats
-    return count.correlate(case).scalar_subquery() < wanted
+    return offered(level, case=case) & (count.correlate(case).scalar_subquery() < wanted)
 
 
 def assigned(reader_id: int, *turns: Turn, case: type[Case] = Case) -> ColumnElement[bool]:

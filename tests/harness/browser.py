@@ -1,9 +1,12 @@
 """Chromium, able to reach loopback and nothing else."""
 
+import base64
+import io
 import os
 import shutil
 from contextlib import contextmanager
 
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from tests.harness.server import PASSWORD
@@ -19,7 +22,8 @@ QUIET = [
 ]
 LAPTOP = {"width": 1366, "height": 768}
 # Counts the cases painted, for waiting on the next one.
-COUNTER = "window.painted = 0; addEventListener('polypdesk-painted', () => window.painted++)"
+COUNTER = """window.painted = 0; addEventListener("polypdesk-painted", () => window.painted++);
+performance.setResourceTimingBufferSize(10000);"""
 # Longer than the viewer's guards against a bounce and a double press.
 LOOK_MS = 270
 
@@ -53,6 +57,17 @@ def sign_in(page, name, password=PASSWORD):
     expect(page.get_by_role("button", name="Sign out")).to_be_visible()
 
 
+def join(page, link, name=None):
+    """Follow a one-time link. Only the first admin's asks for a name."""
+    page.goto(link)
+    if name:
+        page.get_by_label("Name").fill(name)
+    for field in page.locator("[type=password]").all():
+        field.fill(PASSWORD)
+    page.get_by_role("button").click()
+    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+
+
 def visit(browser, server, name, path="/", *, password=PASSWORD, viewport=LAPTOP):
     page = new_page(browser, server, viewport)
     page.goto(path)
@@ -71,3 +86,13 @@ def press_and_look(page, key):
     painted = page.evaluate("window.painted")
     page.keyboard.press(key)
     look(page, painted)
+
+
+def all_saved(page):
+    expect(page.locator(".saved")).to_have_attribute("data-state", "saved")
+
+
+def on_screen(page):
+    """The pixels of the frame that the viewer shows."""
+    address = page.locator(".picture canvas").evaluate("canvas => canvas.toDataURL()")
+    return Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))).convert("RGB")
