@@ -94,6 +94,12 @@ export class Stage {
     this.#show(0);
   }
 
+  // Changes the marks on the case that is open, and leaves the view as it is.
+  remark(change) {
+    Object.assign(this.marks, change);
+    if (this.message.hidden) this.#redraw();
+  }
+
   // Takes the case off the screen, and shows these nodes instead.
   say(...nodes) {
     this.reel = this.paintedAt = null;

@@ -1,0 +1,125 @@
+"""Which case a reviewer looks at next. Cases still ahead of them as a reader are in no list."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.orm import Session
+
+from polypdesk.core.accounts.roles import require
+from polypdesk.core.curation.doubts import Doubt
+from polypdesk.core.curation.labels import STANDING_DECISION
+from polypdesk.core.reading import blinding
+from polypdesk.db.statements import among, lock
+from polypdesk.db.tables import Case, CaseChange, Decision, Frame, Hold, Study, User, now
+from polypdesk.db.terms import Answer, CaseStatus, Role, Verdict
+
+AHEAD = 4
+HOLD = timedelta(minutes=10)
+SETTLED = 100
+
+
+@dataclass(frozen=True)
+class Tally:
+    waiting: int
+    awaiting_a_read: int
+    decided: int
+    # Of those decided: by a reviewer who had also read the case.
+    decided_by_a_reader: int
+
+
+@dataclass(frozen=True)
+class Settled:
+    code: str
+    name: str
+    outcome: Answer | Verdict | CaseStatus
+
+
+def upcoming(
+    session: Session, reviewer: User, study: Study, *, passed: Collection[str] = ()
+) -> list[Case]:
+    """The most doubtful cases, less those passed over. One that a colleague has open comes last."""
+    require(reviewer, Role.REVIEWER)
+    lock(session, study.id)  # until the hold is taken
+    held = set(session.scalars(select(Hold.case_id).where(*_held_by_others(reviewer, study.id))))
+    doubtful = select(Case).where(*_waiting(session, reviewer, study))
+    doubtful = doubtful.where(~among(session, Case.code, passed)) if passed else doubtful
+    first = doubtful.order_by(Case.doubt.desc(), Case.shuffle.desc()).limit(AHEAD + len(held))
+    return sorted(session.scalars(first), key=lambda case: case.id in held)[:AHEAD]
+
+
+def waits(case: Case) -> bool:
+    return case.status is CaseStatus.ACTIVE and case.doubt > Doubt.AWAITED
+
+
+def first_frames(session: Session, cases: Collection[Case]) -> list[str]:
+    """Pixels may be fetched ahead: unlike reads and histology, they are no exposure."""
+    shown = select(Frame.case_id, Frame.code).where(~Frame.dropped).order_by(Frame.id.desc())
+    found = dict(session.execute(shown.where(Frame.case_id.in_([c.id for c in cases]))).all())
+    return [found[case.id] for case in cases if case.id in found]
+
+
+def hold(session: Session, reviewer: User, case: Case) -> bool:
+    """Note that the reviewer has this case open, and tell whether a colleague has too."""
+    mine = {"study_id": case.study_id, "reviewer_id": reviewer.id}
+    session.merge(Hold(**mine, case_id=case.id, expires_at=now() + HOLD))
+    others = select(Hold).where(Hold.case_id == case.id, *_held_by_others(reviewer, case.study_id))
+    return bool(session.scalar(select(others.exists())))
+
+
+def count_waiting(session: Session, reviewer: User, study: Study) -> int:
+    require(reviewer, Role.REVIEWER)
+    return session.scalar(select(func.count()).where(*_waiting(session, reviewer, study))) or 0
+
+
+def count_masked(session: Session, reviewer: User, study: Study) -> int:
+    """All the cases ahead of the reviewer: how many of them are doubtful would tell of reads."""
+    require(reviewer, Role.REVIEWER)
+    return blinding.count_masked(session, reviewer, study)
+
+
+def tally(session: Session, reviewer: User, study: Study) -> Tally:
+    waiting = count_waiting(session, reviewer, study)
+    awaited = select(func.count()).where(*_in_use(study), Case.doubt == int(Doubt.AWAITED))
+    own = select(Decision.reviewer_also_read, func.count()).join(Case)
+    own = own.where(*_in_use(study), STANDING_DECISION, Decision.answer.is_not(None))
+    decided = dict(session.execute(own.group_by(Decision.reviewer_also_read)).all())
+    return Tally(waiting, session.scalar(awaited) or 0, sum(decided.values()), decided.get(True, 0))
+
+
+def settled(session: Session, reviewer: User, study: Study) -> list[Settled]:
+    """The cases that were last dealt with, newest first. Listing them is an exposure."""
+    require(reviewer, Role.REVIEWER)
+    visible = Case.study_id == study.id, ~blinding.masked(session, reviewer)
+    ruled = select(Case, Decision).join_from(Decision, Case).order_by(Decision.id.desc())
+    ruled = ruled.where(*visible, Case.status == CaseStatus.ACTIVE, STANDING_DECISION)
+    ruled = ruled.where(Decision.verdict != Verdict.REOPENED)
+    when = select(func.max(CaseChange.created_at)).filter_by(case_id=Case.id).scalar_subquery()
+    out = select(Case, when).where(*visible, Case.status == CaseStatus.EXCLUDED)
+    found = [
+        (
+            decision.created_at,
+            case.id,
+            Settled(case.code, case.name, decision.answer or decision.verdict),
+        )
+        for case, decision in session.execute(ruled.limit(SETTLED))
+    ] + [
+        (at, case.id, Settled(case.code, case.name, case.status))
+        for case, at in session.execute(out.order_by(when.desc()).limit(SETTLED))
+    ]
+    found = sorted(found, key=lambda each: each[:2], reverse=True)[:SETTLED]
+    blinding.expose(session, reviewer, [case_id for _, case_id, _ in found], where="review")
+    return [each for _, _, each in found]
+
+
+def _in_use(study: Study) -> tuple[ColumnElement[bool], ...]:
+    return Case.study_id == study.id, Case.status == CaseStatus.ACTIVE
+
+
+def _waiting(session: Session, reviewer: User, study: Study) -> tuple[ColumnElement[bool], ...]:
+    return *_in_use(study), Case.doubt > int(Doubt.AWAITED), ~blinding.masked(session, reviewer)
+
+
+def _held_by_others(reviewer: User, study_id: int) -> tuple[ColumnElement[bool], ...]:
+    return Hold.study_id == study_id, Hold.reviewer_id != reviewer.id, Hold.expires_at > now()

@@ -1,0 +1,137 @@
+// The foot of the Review page: a key chooses what to do, and Enter saves it with its reason.
+import { Answers } from "./answers.js";
+import { button, el, press } from "./dom.js";
+import { cap } from "./keys.js";
+
+const USUAL_REASONS = {
+  decide: ["The surface and vessel pattern fit this class", "I agree with the histology", "I agree with the majority"],
+  aside: ["The frames show another lesion", "The frames miss the lesion", "The biopsy missed the lesion"],
+  reread: ["The experts are evenly split", "A second opinion is needed"],
+  exclude: ["The frames are too poor to judge", "The frames show several lesions", "Not a colonoscopy frame"],
+  reopen: ["Saved by mistake", "New information"],
+};
+const KEPT_REASONS = 20;
+
+export class Verdict {
+  card = null;
+  #choice = {};
+  #reasons = structuredClone(USUAL_REASONS);
+  #recalled = -1;
+
+  constructor({ answers, maxReason }, paintedAt, onSave) {
+    this.onSave = onSave;
+    this.answers = new Answers(answers, paintedAt, (answer) => this.choose({ action: "decide", answer }));
+    this.answers.build({ confidence: false, suspected: false });
+    this.keys = { ...this.answers.keys, Enter: () => this.#save(), KeyN: () => this.reason.focus() };
+    const tool = (code, label, title, action) => {
+      this.keys[code] = (event) => !node.disabled && this.answers.meant(code, event) && action();
+      const node = button(".tool", { title, onclick: this.keys[code] }, cap(code), label);
+      return node;
+    };
+    const only = (action) => () => this.choose({ action, answer: null });
+    this.aside = tool("KeyH", "Histology is not of these frames", "The report describes other tissue; press again to take this back",
+      () => this.choose({ aside: !this.#choice.aside }));
+    this.tools = {
+      reread: tool("KeyA", "Another read", "Send it to an expert who has not seen it", only("reread")),
+      exclude: tool("KeyE", "Exclude", "Take it out of the study's figures and exports", only("exclude")),
+      reopen: tool("KeyO", "Open again", "Withdraw what was settled, and put the case back in the queue", only("reopen")),
+    };
+    this.reason = el("input.note", {
+      placeholder: "Reason (↑ for earlier ones)", "aria-label": "Reason", maxLength: maxReason,
+      onkeydown: (event) => this.#typed(event),
+    });
+    this.save = button(".tool.save", { onclick: () => this.#save() }, cap("Enter"), "Save");
+    this.outcome = el(".outcome", { role: "status" });
+    this.root = el(".verdict", {},
+      this.answers.root,
+      el(".tools", {}, this.aside, Object.values(this.tools), el("label", {}, cap("KeyN"), this.reason), this.save),
+      this.outcome);
+  }
+
+  // With `keep`, what was chosen and typed stays.
+  show(card, { keep = false } = {}) {
+    const same = keep && this.card?.aside === card?.aside && this.card?.stamp[1] === card?.stamp[1];
+    this.#choice = { ...(keep && this.#choice), aside: same ? this.#choice.aside : Boolean(card?.aside) };
+    this.card = card;
+    if (!keep) this.reason.value = "";
+    this.reason.blur();
+    const out = card?.status === "excluded";
+    this.aside.disabled = !card?.histology?.answer || out;
+    this.tools.reread.disabled = this.tools.exclude.disabled = !card || out;
+    this.tools.reopen.disabled = !card || card.waiting;
+    this.reason.disabled = !card;
+    this.#draw();
+  }
+
+  choose(change) {
+    Object.assign(this.#choice, change);
+    this.#recalled = -1;
+    this.#draw();
+    // Setting histology aside is often followed by an answer, so the keys stay live.
+    if (change.action) this.reason.focus();
+  }
+
+  warn(words) {
+    this.outcome.replaceChildren(el("span.error", { title: words }, words));
+  }
+
+  #action() {
+    const { action, aside } = this.#choice;
+    return action ?? (aside && !this.card.aside ? "decide" : null);
+  }
+
+  #kind() {
+    const action = this.#action() ?? "decide";
+    return action === "decide" && this.#choice.aside ? "aside" : action;
+  }
+
+  #draw() {
+    const { action, answer, aside } = this.#choice;
+    this.answers.mark(answer);
+    press(this.aside, aside);
+    for (const [name, node] of Object.entries(this.tools)) press(node, name === action);
+    this.save.disabled = !this.card || !this.#action();
+    const [words, tone = ".quiet"] = this.card ? this.#foresee() : [""];
+    const own = this.card?.own && answer ? " You read this case too, and the decision will say so." : "";
+    this.outcome.replaceChildren(el(`span${tone}`, {}, words + own));
+  }
+
+  #foresee() {
+    const { action, answer, aside } = this.#choice;
+    const histology = !aside && this.card.histology?.answer;
+    if (action === "reread") return ["It goes to an expert who has not seen it, and comes back here once read."];
+    if (action === "exclude") return ["It leaves the queue, the figures and the datasets. Its reads are kept."];
+    if (action === "reopen") return ["What was settled is withdrawn, and stays in the history."];
+    if (answer && histology && answer !== histology) {
+      return [`Histology outranks a decision, so the label will be ${histology}. If it describes other tissue, press Esc and set it aside.`, ".warning"];
+    }
+    if (answer) return [`The label will be ${answer}.`];
+    if (this.#action()) return ["Choose an answer too, or save to leave the label to the experts' consensus."];
+    return ["Choose an answer or an action, give a reason, and press Enter."];
+  }
+
+  #typed(event) {
+    event.stopPropagation();
+    if (event.isComposing) return;
+    if (event.key === "Escape") this.reason.blur();
+    if (event.key === "Enter" && !event.repeat) this.#save();
+    const step = { ArrowUp: 1, ArrowDown: -1 }[event.key];
+    if (!step) return;
+    event.preventDefault();
+    const reasons = this.#reasons[this.#kind()];
+    this.#recalled = Math.max(0, Math.min(reasons.length - 1, this.#recalled + step));
+    this.reason.value = reasons[this.#recalled];
+  }
+
+  #save() {
+    if (this.save.disabled) return;
+    const [reason, kind] = [this.reason.value.trim(), this.#kind()];
+    if (!reason) {
+      this.reason.focus();
+      return this.warn("Give a reason: type one, or press ↑ for an earlier one.");
+    }
+    this.#reasons[kind] = [...new Set([reason, ...this.#reasons[kind]])].slice(0, KEPT_REASONS);
+    const { answer, aside } = this.#choice;
+    this.onSave({ action: this.#action(), answer, histology_aside: aside, reason, stamp: this.card.stamp });
+  }
+}
