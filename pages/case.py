@@ -22,7 +22,7 @@ def render(visit: Visit) -> None:
     try:
         dossier = visit.write(history.dossier, code)
     except browsing.Masked as mask:
-        st.info(f"{mask} Seeing it now makes your read of it aided.")
+        st.info(f"{mask} Seeing it now makes 1 read of yours aided, for good.")
         if st.button("Show it all the same"):
             visit.write(blinding.lift_mask, None, [mask.case_id])
             st.rerun()
@@ -30,6 +30,8 @@ def render(visit: Visit) -> None:
     case = dossier.case
     with st.container(horizontal=True, vertical_alignment="center"):
         st.title(plain(case.name), anchor=False)
+        if case.status == CaseStatus.ACTIVE:
+            visit.button_to("review", "Review this case", case=case.code)
         visit.button_to("library", "Back to the library")
     left, right = st.columns([3, 2], gap="medium")
     with left:

@@ -4,11 +4,14 @@ import streamlit as st
 
 from polypdesk.core.curation import histology
 from polypdesk.core.intake import orders, pathology, tables
-from polypdesk.core.jobs.ledger import Kind
+from polypdesk.core.intake.report import TableChoices
+from polypdesk.core.jobs.kinds import Kind
 from polypdesk.core.names import counted
-from polypdesk.core.tables.histology import FIELDS
+from polypdesk.core.tables.histology import FIELDS, HistologyRow
+from polypdesk.core.tables.sheet import Parsed
 from polypdesk.db.tables import PathologyLine
 from polypdesk.db.terms import Answer
+from polypdesk.pages.widgets.grid import mask_notice
 from polypdesk.pages.widgets.importing import Draft, confirm_columns
 from polypdesk.pages.widgets.table_import import preview_and_start
 from polypdesk.pages.widgets.theme import plain
@@ -30,9 +33,11 @@ def render(visit: Visit) -> None:
         st.caption("These cases have no histology until you say what the words mean.")
         for text, cases in wordings[:AT_A_TIME]:
             _wording(visit, text, cases)
-    if lines := visit.read(pathology.waiting_lines, visit.study):
-        st.subheader(f"Rows to match ({len(lines):,})", anchor=False)
+    if waiting := visit.read(pathology.count_waiting, visit.study):
+        st.subheader(f"Rows to match ({waiting:,})", anchor=False)
         st.caption("A row also matches by itself once its case has been imported or cut.")
+        mask_notice(visit)
+        lines = visit.read(pathology.waiting_lines, visit.study)
         pages = -(-len(lines) // AT_A_TIME)
         page = st.pagination(pages) if pages > 1 else 1
         for line in lines[(page - 1) * AT_A_TIME : page * AT_A_TIME]:
@@ -53,15 +58,15 @@ def _sheet(visit: Visit) -> None:
         return
     name, path = orders.table(visit.home, visit.user, upload)
     st.subheader(plain(name), anchor=False)
-    choices, parsed = confirm_columns(
-        upload,
-        FIELDS,
-        lambda choices: draft.remembered(
-            tables.parse, Kind.HISTOLOGY, path, tables.TableOptions(choices)
-        ),
-    )
+
+    def parse(choices: TableChoices) -> Parsed[HistologyRow]:
+        options = tables.TableOptions(choices)
+        parsed: Parsed[HistologyRow] = draft.remembered(tables.parse, Kind.HISTOLOGY, path, options)
+        return parsed
+
+    choices, parsed = confirm_columns(upload, FIELDS, parse)
     if parsed:
-        preview_and_start(draft, upload, name, path, tables.TableOptions(choices))
+        preview_and_start(draft, upload, name, parsed, tables.TableOptions(choices))
 
 
 def _wording(visit: Visit, text: str, cases: int) -> None:
@@ -83,22 +88,30 @@ def _line(visit: Visit, line: PathologyLine) -> None:
     known = ("case", line.case_name), ("patient", line.patient), ("", line.date)
     row.text(f"{line.text}\n{_describe(*known, ('jar', line.specimen), ('', line.site))}")
     row.caption(f"{line.question}.")
-    search = row.text_input("Find other cases by name or patient", key=f"find {line.id}")
-    cases = {
-        each.id: _describe(
-            ("", each.name),
-            ("patient", each.patient),
-            ("", each.date),
-            ("jar", each.specimen),
-            ("", each.site),
+    choices = pick.container()
+    with pick.container(horizontal=True, vertical_alignment="bottom"):
+        search = st.text_input(
+            "Find another case",
+            placeholder="Find another case by name or patient",
+            label_visibility="collapsed",
+            key=f"find {line.id}",
         )
-        for each in visit.read(pathology.candidates, line, search)
-    }
-    chosen = pick.multiselect("Cases", cases, format_func=cases.__getitem__, key=f"pick {line.id}")
-    with pick.container(horizontal=True):
+        lesions = visit.write(pathology.candidates, line, search)
+        chosen = [
+            each.id
+            for each in lesions
+            if choices.checkbox(plain(_lesion(each)), key=f"pick {line.id} {each.id}")
+        ]
+        if search and not lesions:
+            choices.caption("No case fits.")
         if st.button("Match", type="primary", disabled=not chosen, key=f"match {line.id}"):
             visit.write(pathology.settle, line, chosen)
             done(f"Matched to {counted(len(chosen), 'case')}.")
-        if st.button("It has no case here", key=f"none {line.id}"):
+        if st.button("Set aside", help="The row has no case here.", key=f"none {line.id}"):
             visit.write(pathology.settle, line, [])
             done("The row is set aside.")
+
+
+def _lesion(case: pathology.Lesion) -> str:
+    where = ("", case.date), ("jar", case.specimen), ("", case.site)
+    return _describe(("", case.name), ("patient", case.patient), *where)

@@ -3,7 +3,7 @@
 import json
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -17,6 +17,9 @@ from polypdesk.app.commands.terminal import (
 )
 from polypdesk.core.errors import Refused
 from polypdesk.db.terms import Level
+
+if TYPE_CHECKING:
+    from polypdesk.core.intake.tables import TableOptions
 
 commands = typer.Typer()
 imports = typer.Typer(help="Import frames, reads or pathology.", no_args_is_help=True)
@@ -32,10 +35,14 @@ Reader = Annotated[str | None, typer.Option(help="Whose reads they are, where no
 ReaderLevel = Annotated[Level | None, typer.Option(help="The level, where nothing says.")]
 
 
+def _pairs(given: list[str] | None, option: str, example: str) -> dict[str, str]:
+    if any("=" not in pair for pair in given or []):
+        raise Refused(f"Write {option} with an equals sign, as in {option} {example}.")
+    return dict(pair.split("=", 1) for pair in given or [])
+
+
 def _columns(pairs: list[str] | None) -> dict[str, str] | None:
-    if any("=" not in pair for pair in pairs or []):
-        raise Refused("Write --column as FIELD=HEADER, such as histology=Diagnosis.")
-    return dict(pair.split("=", 1) for pair in pairs) if pairs else None
+    return _pairs(pairs, "--column", "histology=Diagnosis") or None
 
 
 @imports.command("frames")
@@ -88,12 +95,32 @@ def import_reads(
     study: StudyName,
     reader: Reader = None,
     level: ReaderLevel = None,
+    expert: Annotated[
+        list[str] | None, typer.Option(metavar="READER", help="A reader who is an expert.")
+    ] = None,
+    rename: Annotated[
+        list[str] | None, typer.Option(metavar="READER=NAME", help="A reader's name here.")
+    ] = None,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="WORD=ANSWER", help="What a label means.")
+    ] = None,
     column: Columns = None,
     day_first: DayFirst = None,
     as_json: AsJson = False,
 ) -> None:
     """Import reads made elsewhere. Unknown readers become accounts that cannot sign in."""
-    _import_table("READS", file, study, column, day_first, as_json, reader, level)
+    from polypdesk.core.intake.report import TableChoices
+    from polypdesk.core.intake.tables import TableOptions
+
+    options = TableOptions(
+        TableChoices(_columns(column), day_first),
+        reader,
+        level,
+        levels=dict.fromkeys(expert or [], Level.EXPERT),
+        names=_pairs(rename, "--rename", "label-studio-2=Ann"),
+        meanings=_pairs(label, "--label", "neoplastic=adenoma"),
+    )
+    _import_table("READS", file, study, options, as_json)
 
 
 @imports.command("histology")
@@ -105,27 +132,23 @@ def import_histology(
     as_json: AsJson = False,
 ) -> None:
     """Import pathology, matched by case or by patient, date and jar."""
-    _import_table("HISTOLOGY", file, study, column, day_first, as_json)
+    from polypdesk.core.intake.report import TableChoices
+    from polypdesk.core.intake.tables import TableOptions
+
+    options = TableOptions(TableChoices(_columns(column), day_first))
+    _import_table("HISTOLOGY", file, study, options, as_json)
 
 
 def _import_table(
-    kind: str,
-    file: Path,
-    study: str,
-    column: list[str] | None,
-    day_first: bool | None,
-    as_json: bool,
-    reader: str | None = None,
-    level: Level | None = None,
+    kind: str, file: Path, study: str, options: "TableOptions", as_json: bool
 ) -> None:
     from polypdesk.core.accounts.roles import OPERATOR
     from polypdesk.core.intake.files import tidy
-    from polypdesk.core.intake.report import Report, TableChoices
-    from polypdesk.core.intake.tables import TableOptions, import_table
-    from polypdesk.core.jobs.ledger import Kind
+    from polypdesk.core.intake.report import Report
+    from polypdesk.core.intake.tables import import_table
+    from polypdesk.core.jobs.kinds import Kind
 
     home, report = opened(), Report()
-    options = TableOptions(TableChoices(_columns(column), day_first), reader, level)
     with progress_bar() as watch:
         target, name = find_study(home, study, create=True), tidy(file.name)
         import_table(home, OPERATOR, target, Kind[kind], file, name, options, report, watch)
@@ -154,7 +177,9 @@ def export(
     from polypdesk.core.exports.table import export_tables
 
     home = opened()
-    counts = export_tables(home, OPERATOR, find_study(home, study), out, identified=identified)
+    with progress_bar() as watch:
+        target = find_study(home, study)
+        counts = export_tables(home, OPERATOR, target, out, identified=identified, watch=watch)
     lines = (f"{out / name}: {count:,} rows" for name, count in counts.items())
     print(json.dumps(counts) if as_json else "\n".join(lines))
 

@@ -1,16 +1,13 @@
 """A study as CSV tables: cases, frames, the reads that stand, and every row of their history."""
 
 import csv
-import hashlib
-import hmac
 import json
 import shutil
 import tempfile
-import zipfile
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from sqlalchemy import Select, exists, func, select
 from sqlalchemy.orm import Session, aliased
@@ -19,8 +16,9 @@ from polypdesk.core import audit
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.curation.labels import STANDING_HISTOLOGY
 from polypdesk.core.errors import Refused
+from polypdesk.core.exports.pseudonyms import patient_pseudonym
 from polypdesk.core.home import Home
-from polypdesk.core.names import fold
+from polypdesk.core.intake.report import Watch
 from polypdesk.core.reading.schemes import CHOICES, NOT_ASKED
 from polypdesk.core.tables.cells import as_text
 from polypdesk.db.tables import Assignment, Case, Frame, Histology, Image, Read, Study, User
@@ -33,7 +31,7 @@ Rows = Iterator[Sequence[object]]
 
 
 def export_tables(
-    home: Home, admin: User, study: Study, out: Path, *, identified: bool
+    home: Home, admin: User, study: Study, out: Path, *, identified: bool, watch: Watch
 ) -> dict[str, int]:
     """Write FILES into a folder that holds none of them, and return each one's number of rows."""
     require(admin, Role.ADMIN)
@@ -47,29 +45,15 @@ def export_tables(
         with tempfile.TemporaryDirectory(dir=out) as partial, home.db.read() as session:
             tables = _Tables(session, study, identified)
             sources = tables.cases(), tables.frames(), tables.reads(), tables.reads(history=True)
-            counts = {
-                name: _write(Path(partial, name), rows)
-                for name, rows in zip(FILES, sources, strict=True)
-            }
+            counts = {}
+            for name, rows, done in zip(FILES, sources, (0, 0.15, 0.25, 0.6), strict=True):
+                watch.step(done, f"Writing {name}")
+                counts[name] = _write(Path(partial, name), rows)
             for name in FILES:
                 shutil.move(Path(partial, name), out / name)
     except OSError as error:
         raise Refused(f"Cannot write to {out}: {error.strerror}.") from None
     return counts
-
-
-def zip_tables(home: Home, admin: User, study: Study, *, identified: bool) -> IO[bytes]:
-    """The same tables in a temporary zip, which is gone once it is closed."""
-    scratch = home.scratch("")
-    scratch.mkdir(exist_ok=True)
-    file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115 - the caller closes it
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        export_tables(home, admin, study, Path(folder), identified=identified)
-        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            for name in FILES:
-                archive.write(Path(folder, name), name)
-    file.seek(0)
-    return file
 
 
 def _write(path: Path, rows: Rows) -> int:
@@ -127,8 +111,7 @@ class _Tables:
     def _patient(self, patient: str | None) -> str:
         if self.identified or not patient:
             return _text(patient)
-        keyed = hmac.digest(self.study.secret.encode(), fold(patient).encode(), hashlib.sha256)
-        return f"patient_{keyed.hex()[:16]}"
+        return patient_pseudonym(self.study, patient)
 
     def frames(self) -> Rows:
         columns = ["case", "frame", "light", "magnified", "width", "height", "dropped"]
@@ -143,13 +126,23 @@ class _Tables:
             values = [_text(case), frame, light, TRUTH[magnified], width, height, TRUTH[dropped]]
             yield [*values, _text(file), time, sha256] if self.identified else values
 
+    @cached_property
+    def _frame_names(self) -> tuple[dict[int, str], Callable[[int], dict[str, str]]]:
+        """An identified box also names its picture, by which another study can find the frame."""
+        frames = select(Frame.id, Frame.code).join(Case).where(self.in_study)
+        codes = dict(self.connection.execute(frames).all())
+        if not self.identified:
+            return codes, lambda frame: {"frame": codes[frame]}
+        pictures = select(Frame.id, Image.sha256).join_from(Case, Frame).join(Image)
+        hashes = dict(self.connection.execute(pictures.where(self.in_study)).all())
+        return codes, lambda frame: {"frame": codes[frame], "sha256": hashes[frame]}
+
     def reads(self, *, history: bool = False) -> Rows:
         """Those that stand: a reader's last unaided answer, and their last one if it is aided."""
         columns = ["case", "reader", "level", "label", "round", "aided", *CHOICES, "seconds"]
         columns += ["flagged", "boxes", "frames_seen", "frames_without_lesion", "protocol_version"]
         yield columns + ["kind", "sequence"] * history + ["note", "made_at"] * self.identified
-        frames = select(Frame.id, Frame.code).join(Case).where(self.in_study)
-        codes = dict(self.connection.execute(frames).all())
+        codes, box_frames = self._frame_names
         names = self.connection.execute(
             select(User.id, User.name if self.identified else User.code)
         )
@@ -175,9 +168,7 @@ class _Tables:
             values += [
                 seconds,
                 TRUTH[flagged],
-                json.dumps([box | {"frame": codes[box["frame"]]} for box in boxes])
-                if boxes
-                else "",
+                json.dumps([box | box_frames(box["frame"]) for box in boxes]) if boxes else "",
                 " ".join([codes[frame] for frame in seen]),
                 " ".join([codes[frame] for frame in without]),
                 version,

@@ -25,6 +25,7 @@ class Directory:
         framed = select(Case.id).join(Frame).where(Case.study_id == study.id)
         # A study with no frames holds labels alone, so a table may bring its own cases.
         self.labels_only = not session.scalar(select(framed.exists()))
+        self.supposed: dict[str, int] = {}
         self._load()
 
     def _load(self) -> None:
@@ -35,16 +36,31 @@ class Directory:
 
     def create(self, names: Iterable[str]) -> int:
         """Make a case that waits for its frames for each name that is not known."""
-        new = {name: None for name in names if name not in self._exact and len(name) <= MAX_PATH}
         status = CaseStatus.NO_FRAMES
-        rows = [{"study_id": self.study.id, "name": name, "status": status} for name in new]
+        rows = [{"study_id": self.study.id, "name": n, "status": status} for n in self._new(names)]
         insert_many(self.session, Case, rows)
         self._load()
-        return len(new)
+        return len(rows)
+
+    def suppose(self, names: Iterable[str]) -> int:
+        """As `create`, for a preview: nothing is stored, and the cases' ids are negative."""
+        self.supposed = {name: -place for place, name in enumerate(self._new(names), 1)}
+        self._exact |= self.supposed
+        return len(self.supposed)
+
+    def _new(self, names: Iterable[str]) -> list[str]:
+        """A name that differs from a known one in letter case alone is that case's."""
+        known = set(self._folded)
+        fresh = (name for name in dict.fromkeys(names) if name not in self._exact)
+        new = [name for name in fresh if len(name) <= MAX_PATH and fold(name) not in known]
+        del self._folded
+        return new
 
     def find(self, name: str | None, file: str | None = None) -> int | None:
         """By file, then by name, then by a name that is a file's or differs in letter case."""
-        holders = {case for case, _ in self.files.find(file)} if file else set()
+        holders = (
+            {case for case, _ in self.files.find(file)} if file and not self.labels_only else set()
+        )
         if len(holders) == 1:
             return holders.pop()
         if name in self._exact:

@@ -4,26 +4,30 @@ import datetime as dt
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from polypdesk.core import audit
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.curation import groups, histology
 from polypdesk.core.errors import Refused
+from polypdesk.core.exports.pseudonyms import patient_pseudonym
 from polypdesk.core.intake.directory import Directory
+from polypdesk.core.intake.preview import LabelEffect, label_effect
 from polypdesk.core.intake.report import Report
 from polypdesk.core.names import fold
+from polypdesk.core.reading import blinding
+from polypdesk.core.tables.cells import quoted
 from polypdesk.core.tables.histology import HistologyRow
 from polypdesk.db.statements import among, lock
 from polypdesk.db.tables import Case, PathologyLine, Study, User
 from polypdesk.db.terms import CaseStatus, Role
 
-MOST_CANDIDATES = 200
+MOST_CANDIDATES = 12
 SHARED_JAR = "Several cases share this jar. Pick those that the diagnosis describes"
 RIVALS = "Another row gives this case a different diagnosis. Pick the right one"
 
@@ -64,19 +68,53 @@ def add_sheet(
     lines = _lines(session, study)
     matches = _match(session, directory, rows, lines)
     recorded = _apply(session, admin, study, matches, lines)
-    added = set(recorded.added)
+    _tell(report, name, matches, recorded)
+    audit.record(session, admin, "histology.imported", study_id=study.id, rows=report.added)
+
+
+def preview_sheet(
+    session: Session,
+    admin: User,
+    study: Study,
+    rows: Sequence[HistologyRow],
+    report: Report,
+    *,
+    name: str,
+) -> LabelEffect:
+    """Fill in the report as `add_sheet` would, by reading alone."""
+    require(admin, Role.ADMIN)
+    directory = Directory(session, study)
+    if directory.labels_only:
+        report.new_cases = directory.suppose(row.case for row in rows if row.case)
+    matches = _match(session, directory, rows, _lines(session, study))
+    texts = {case: m.row.text for m in matches if not m.question for case in m.case_ids}
+    meanings = {text: histology.meaning_of(session, text) for text in set(texts.values())}
+    news = histology.changed(session, texts, imported=True)
+    unknown = {text for text, meaning in meanings.items() if meaning["unknown_wording"]}
+    _tell(report, name, matches, histology.Recorded(list(news), unknown))
+    answers = {case: meanings[text]["answer"] for case, text in news.items()}
+    return label_effect(session, study, {}, answers)
+
+
+def _tell(
+    report: Report, name: str, matches: Sequence[Match], recorded: histology.Recorded
+) -> None:
+    added, aside = set(recorded.added), 0
     for match in matches:
         if match.question:
             report.refuse(name, f"Row {match.row.line}: {match.question} on the Pathology page.")
-        elif match.row.text in recorded.unknown and match.case_ids:
-            cause = f"the wording {match.row.text!r} is not known. Explain it on the Pathology page"
-            report.refuse(name, f"Row {match.row.line}: {cause}.")
+        elif not match.case_ids:
+            aside += 1
+        elif match.row.text in recorded.unknown:
+            cause = f"The wording {quoted(match.row.text)} is not known. Explain it"
+            report.refuse(name, f"Row {match.row.line}: {cause} on the Pathology page.")
         elif added.intersection(match.case_ids):
             report.added += 1
             added.difference_update(match.case_ids)
         else:
             report.duplicates += 1
-    audit.record(session, admin, "histology.imported", study_id=study.id, rows=report.added)
+    if aside:
+        report.notes.append(f"Rows that were set aside earlier, as having no case: {aside:,}.")
 
 
 def retry_waiting(session: Session, admin: User, study: Study) -> None:
@@ -89,21 +127,34 @@ def retry_waiting(session: Session, admin: User, study: Study) -> None:
         _apply(session, admin, study, matches, lines)
 
 
-def waiting_lines(session: Session, admin: User, study: Study) -> Sequence[PathologyLine]:
+def waiting_lines(session: Session, admin: User, study: Study) -> list[PathologyLine]:
+    """Less those that may be about a case which is masked for this admin."""
     require(admin, Role.ADMIN)
     waiting = select(PathologyLine).filter_by(study_id=study.id).order_by(PathologyLine.id)
-    return session.scalars(waiting.where(PathologyLine.question.is_not(None))).all()
+    lines = session.scalars(waiting.where(PathologyLine.question.is_not(None))).all()
+    named = among(session, Case.id, {case for line in lines for case in line.case_ids})
+    hidden = set(session.scalars(select(Case.id).where(named, blinding.masked(session, admin))))
+    return [line for line in lines if hidden.isdisjoint(line.case_ids)]
+
+
+def count_waiting(session: Session, admin: User, study: Study) -> int:
+    require(admin, Role.ADMIN)
+    lines = select(func.count(PathologyLine.id)).filter_by(study_id=study.id)
+    return session.scalar(lines.where(PathologyLine.question.is_not(None))) or 0
 
 
 def candidates(session: Session, admin: User, line: PathologyLine, search: str) -> list[Lesion]:
-    """The likely cases first, then those whose name or patient holds the searched text."""
+    """The likely cases, then those whose name or patient holds the searched text."""
     require(admin, Role.ADMIN)
-    cases = _lesions(line.study_id)
-    likely = session.execute(cases.where(among(session, Case.id, line.case_ids))).all()
-    holds = Case.name.icontains(search, autoescape=True)
-    holds |= Case.patient.icontains(search, autoescape=True)
-    others = session.execute(cases.where(holds).order_by(Case.name).limit(MOST_CANDIDATES)).all()
-    return list(dict.fromkeys(Lesion(*row) for row in (*likely, *others)))
+    cases = _lesions(line.study_id).where(~blinding.masked(session, admin)).order_by(Case.name)
+    rows = list(session.execute(cases.where(among(session, Case.id, line.case_ids))))
+    if search := search.replace("\0", "").strip():
+        holds = Case.name.icontains(search, autoescape=True)
+        holds |= Case.patient.icontains(search, autoescape=True)
+        rows += session.execute(cases.where(holds).limit(MOST_CANDIDATES))
+    found = list(dict.fromkeys(Lesion(*row) for row in rows))
+    blinding.expose(session, admin, [lesion.id for lesion in found], where="pathology")
+    return found
 
 
 def settle(session: Session, admin: User, line: PathologyLine, case_ids: Sequence[int]) -> None:
@@ -160,6 +211,8 @@ def _match(
     retried: Sequence[PathologyLine] = (),
 ) -> list[Match]:
     lesions = {row.id: Lesion(*row) for row in session.execute(_lesions(directory.study.id))}
+    lesions |= {n: Lesion(n, name, *[None] * 4) for name, n in directory.supposed.items()}
+    rows = _under_real_names(directory.study, rows, lesions.values())
     by_patient = defaultdict(list)
     for lesion in lesions.values():
         if lesion.patient:
@@ -185,6 +238,17 @@ def _match(
             for match in rivals:
                 match.question = None if picked == [match] else RIVALS
     return matches
+
+
+def _under_real_names(
+    study: Study, rows: Sequence[HistologyRow], lesions: Iterable[Lesion]
+) -> Sequence[HistologyRow]:
+    """A sheet that was filled in on an export names patients by their pseudonyms."""
+    if not any((row.patient or "").startswith("patient_") for row in rows):
+        return rows
+    patients = {lesion.patient for lesion in lesions if lesion.patient}
+    real = {patient_pseudonym(study, patient): patient for patient in patients}
+    return [row._replace(patient=real.get(row.patient or "", row.patient)) for row in rows]
 
 
 def _find(

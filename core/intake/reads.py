@@ -1,41 +1,67 @@
 """Importing reads that were made elsewhere: in a spreadsheet, Label Studio or CVAT."""
 
-import hashlib
+import datetime as dt
+import secrets
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
-from polypdesk.core import audit, studies
-from polypdesk.core.accounts import users
+from polypdesk.core import audit
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.curation import labels
 from polypdesk.core.errors import Refused
+from polypdesk.core.intake.boxes import Boxes
 from polypdesk.core.intake.directory import Directory
 from polypdesk.core.intake.matching import stem
+from polypdesk.core.intake.preview import LabelEffect, label_effect
+from polypdesk.core.intake.readers import Readers
 from polypdesk.core.intake.report import Report
 from polypdesk.core.reading import blinding
-from polypdesk.core.reading.standing import Entry, standing
-from polypdesk.core.tables.reads import ImportedBox, ReadRow
-from polypdesk.db.statements import among, insert_many, lock
-from polypdesk.db.tables import (
-    Assignment,
-    Enrolment,
-    Exposure,
-    Frame,
-    Image,
-    Read,
-    Study,
-    User,
-    now,
-)
+from polypdesk.core.reading.standing import Entry, Standing, standing
+from polypdesk.core.tables.reads import ReadRow
+from polypdesk.db.bulk import insert_rows
+from polypdesk.db.statements import among, lock
+from polypdesk.db.tables import Assignment, Exposure, Read, Study, User, now
 from polypdesk.db.terms import Answer, Level, ReadKind, Role
 
 # A case, a reader and a round.
 Seat = tuple[int, int, int]
+
+
+class _Read(NamedTuple):
+    """A row of the reads table, stored or to be stored. Until it is, its id is provisional."""
+
+    id: int
+    sequence: int
+    kind: ReadKind
+    aided: bool
+    protocol_version: int | None
+    level: Level
+    answer: Answer | None
+    made_at: dt.datetime | None
+    seconds: float | None
+    findings: dict[str, str]
+    note: str | None
+    flagged: bool
+    boxes: list[dict[str, int]]
+
+
+class _Offer(NamedTuple):
+    row: ReadRow
+    level: Level
+    boxes: list[dict[str, int]]
+
+
+# Above every stored id, so that a new read follows the stored ones of its sequence number.
+_PROVISIONAL = 2**62
+
+
+def _entry(read: _Read) -> Entry:
+    return Entry(read.id, read.sequence, read.kind, read.aided)
 
 
 def bare_read(case: str, reader: str, level: Level | None, answer: Answer) -> ReadRow:
@@ -55,19 +81,32 @@ def add_reads(
     require(admin, Role.ADMIN)
     lock(session, study.id)
     directory = Directory(session, study)
-    if directory.labels_only:
-        rows = _named_by_case(rows)
-        report.new_cases = directory.create(filter(None, (row.case for row in rows)))
-    batch = _Batch(session, admin, study, directory)
-    for row in rows:
-        try:
-            batch.take(row)
-        except Refused as error:
-            report.refuse(name, f"Row {row.line}: {str(error).rstrip('.')}.")
-    batch.write(report, name)
-    report.note_some("New accounts, which cannot sign in until invited", batch.new_readers)
-    report.note_some("No level was given, so counted as novices", sorted(batch.unlevelled))
+    plan = _Plan(directory, directory.create, rows, report, name)
+    _store(session, study, plan, plan.readers.enrol(admin))
     audit.record(session, admin, "reads.imported", study_id=study.id, reads=report.added)
+
+
+def preview_reads(
+    session: Session,
+    admin: User,
+    study: Study,
+    rows: Sequence[ReadRow],
+    report: Report,
+    *,
+    name: str,
+) -> LabelEffect:
+    """Fill in the report as `add_reads` would, by reading alone."""
+    require(admin, Role.ADMIN)
+    directory = Directory(session, study)
+    plan = _Plan(directory, directory.suppose, rows, report, name)
+    votes = {}
+    for seat, fresh in plan.fresh.items():
+        if seat[2] == 1:
+            history = {read.id: read for read in (*plan.stored.get(seat, ()), *fresh)}
+            stands = standing(map(_entry, history.values()))
+            counted = history.get(stands.unaided_read_id or stands.read_id or 0)
+            votes[seat[:2]] = counted.answer if counted and counted.level == Level.EXPERT else None
+    return label_effect(session, study, votes, {})
 
 
 def _named_by_case(rows: Sequence[ReadRow]) -> Sequence[ReadRow]:
@@ -77,183 +116,178 @@ def _named_by_case(rows: Sequence[ReadRow]) -> Sequence[ReadRow]:
     seats = {(row.case, row.reader, row.round) for row in rows}
     by_file = len({(row.case, row.reader, row.round, row.file) for row in rows}) > len(seats)
     return [
-        row._replace(case=stem(row.file)) if row.file and (by_file or not row.case) else row
+        ReadRow(row.line, stem(row.file), *row[2:])
+        if row.file and (by_file or not row.case)
+        else row
         for row in rows
     ]
 
 
-class _Batch:
-    def __init__(self, session: Session, admin: User, study: Study, directory: Directory) -> None:
-        self.session, self.admin, self.study, self.directory = session, admin, study, directory
-        self.new_readers: list[str] = []
-        self.unlevelled: set[str] = set()
-        self.seats: dict[Seat, list[tuple[ReadRow, Level, list[dict[str, int]]]]] = defaultdict(
-            list
-        )
-        self._reader = cache(self._find_reader)
-        self._case = cache(directory.find)
+class _Plan:
+    """Which rows become new reads. `introduce` deals with the cases that a table brings."""
 
-    def take(self, row: ReadRow) -> None:
-        case_id = self._case(row.case, row.file)
-        if case_id is None:
-            raise Refused(
-                f"the study has no case {row.case or row.file!r}; import its frames first"
-            )
-        boxes = [self._box(case_id, row, box) for box in row.boxes] if row.boxes else []
-        reader_id, level = self._reader(row.reader, row.level)
-        self.seats[case_id, reader_id, row.round].append((row, level, list(filter(None, boxes))))
-
-    def _find_reader(self, name: str, level: Level | None) -> tuple[int, Level]:
-        user = self.session.scalar(select(User).filter_by(code=name))
-        user = user or users.find_user(self.session, name)
-        if user is None:
-            user = users.add_user(self.session, self.admin, name, Role.ANNOTATOR)
-            self.new_readers.append(user.name)
-        enrolment = self.session.get(Enrolment, (self.study.id, user.id))
-        if level is None and (enrolment is None or name in self.unlevelled):
-            self.unlevelled.add(name)
-        # A novice's reads never decide a label, so that is the safe level to assume.
-        level = level or (enrolment.level if enrolment else Level.NOVICE)
-        if user.password_hash is None:
-            studies.enrol(self.session, self.admin, self.study, user, level)
-        return user.id, level
-
-    def _box(self, case_id: int, row: ReadRow, box: ImportedBox) -> dict[str, int]:
-        """In upright, uncropped pixels; empty if the study has no frames to put it on."""
-        if self.directory.labels_only:
-            return {}
-        frames = select(Frame.id, Image.width, Image.height).join(Image)
-        frames = frames.where(Frame.case_id == case_id)
-        if wanted := box.frame or row.file:
-            named = [frame for _, frame in self.directory.files.find(wanted)]
-            frames = frames.where(Frame.id.in_(named)) if named else frames
-        found = self.session.execute(frames).all()
-        if len(found) != 1:
-            raise Refused("its box does not say which frame of the case it is on")
-        frame_id, width, height = found[0]
-        across, down = (width / 100, height / 100) if box.percent else (1, 1)
-        left, right = (min(width, max(0, round(x * across))) for x in (box.x, box.x + box.width))
-        top, bottom = (min(height, max(0, round(y * down))) for y in (box.y, box.y + box.height))
-        if left == right or top == bottom:
-            raise Refused("its box lies outside the frame")
-        return {
-            "frame": frame_id,
-            "x": left,
-            "y": top,
-            "width": right - left,
-            "height": bottom - top,
-        }
-
-    def write(self, report: Report, name: str) -> None:
-        session, case_ids = self.session, {seat[0] for seat in self.seats}
-        history = self._stored(case_ids)
-        exposed = set(session.scalars(select(Exposure.user_id).distinct()))
-        rows, stored_at = [], now()
-        for seat, entries in self.seats.items():
-            earlier = history.get(seat, [])
-            sequence = max(read.sequence for read in earlier) if earlier else 0
-            if len(entries) > 1 and not _put_in_order(entries):
-                for row, _, _ in entries:
-                    cause = "the reader gives this one case several answers; keep one"
-                    report.refuse(name, f"Row {row.line}: {cause}.")
-                continue
-            known = {read.client_id for read in earlier}
-            for row, level, boxes in entries:
-                client_id = _client_id(row, level)
-                own = [read for read in earlier if read.protocol_version and read.answer]
-                if client_id in known or any(read.answer == row.answer for read in own):
-                    report.duplicates += 1
-                    continue
-                if own:
-                    cause = "the reader gave another answer in Polypdesk, which stands"
-                    report.refuse(name, f"Row {row.line}: {cause}.")
-                    continue
-                known.add(client_id)
-                sequence += 1
-                aided = row.aided or (
-                    seat[1] in exposed
-                    and row.made_at is not None
-                    and blinding.exposed(session, seat[1], seat[0], before=row.made_at)
-                )
-                rows.append(
-                    {
-                        "case_id": seat[0],
-                        "reader_id": seat[1],
-                        "round": seat[2],
-                        "client_id": client_id,
-                        "sequence": sequence,
-                        "level": level,
-                        "kind": ReadKind.ANSWER if row.answer else ReadKind.SKIP,
-                        "answer": row.answer,
-                        "aided": aided,
-                        "findings": row.findings,
-                        "frames_seen": [],
-                        "frames_without_lesion": [],
-                        "boxes": boxes,
-                        "note": row.note,
-                        "flagged": row.flagged,
-                        "seconds": row.seconds,
-                        "made_at": row.made_at,
-                        "stored_at": stored_at,
-                    }
-                )
-        report.added += len(rows)
-        if rows:
-            self._insert(rows, history)
-            labels.refresh(session, self.study, case_ids)
-
-    def _stored(self, case_ids: set[int]) -> dict[Seat, list[Any]]:
-        kept = (*Entry._fields, "client_id", "answer", "protocol_version")
-        listing = select(
-            Read.case_id, Read.reader_id, Read.round, *(getattr(Read, n) for n in kept)
-        )
-        history = defaultdict(list)
-        mine = listing.where(among(self.session, Read.case_id, case_ids))
-        for read in self.session.connection().execute(mine):
-            history[read[0], read[1], read[2]].append(read)
-        return history
-
-    def _insert(self, rows: list[dict[str, Any]], history: dict[Seat, list[Any]]) -> None:
-        session, case_ids = self.session, {row["case_id"] for row in rows}
-        before = session.scalar(select(func.max(Read.id))) or 0
-        insert_many(session, Read, rows)
-        # Ids rise in the order of insertion, and the study's lock keeps other writers away.
-        made = select(Read.id).where(Read.id > before, among(session, Read.case_id, case_ids))
-        ids = session.connection().execute(made.order_by(Read.id)).scalars()
-        levels = {}
-        for read_id, row in zip(ids, rows, strict=True):
-            seat = row["case_id"], row["reader_id"], row["round"]
-            history[seat].append(Entry(read_id, row["sequence"], row["kind"], row["aided"]))
-            levels[seat] = row["level"]
-        keys = Assignment.case_id, Assignment.reader_id, Assignment.round
-        held = select(*keys, Assignment.id).where(among(session, Assignment.case_id, case_ids))
-        assigned = {row[:3]: row[3] for row in session.connection().execute(held)}
-        fresh, changed = [], []
-        for seat, level in levels.items():
-            values = standing(history[seat])._asdict() | {"level": level}
-            if seat in assigned:
-                changed.append(values | {"id": assigned[seat]})
+    def __init__(
+        self,
+        directory: Directory,
+        introduce: Callable[[Iterable[str]], int],
+        rows: Sequence[ReadRow],
+        report: Report,
+        name: str,
+    ) -> None:
+        self.session, self.report, self.name = directory.session, report, name
+        self.readers, boxes = Readers(self.session, directory.study), Boxes(directory)
+        if directory.labels_only:
+            rows = _named_by_case(rows)
+            report.new_cases = introduce(filter(None, (row.case for row in rows)))
+        find_case = cache(directory.find)
+        offers: dict[Seat, list[_Offer]] = defaultdict(list)
+        for row in rows:
+            try:
+                case_id = find_case(row.case, row.file)
+                if case_id is None:
+                    wanted = row.case or row.file
+                    raise Refused(f"the study has no case {wanted!r}; import its frames first")
+                placed = [at for box in row.boxes if (at := boxes.place(case_id, box, row.file))]
+                reader_id, level = self.readers.find(row.reader, row.level)
+            except Refused as error:
+                self._refuse(row, str(error).rstrip("."))
             else:
-                place = {"case_id": seat[0], "reader_id": seat[1], "round": seat[2]}
-                fresh.append(values | place | {"study_id": self.study.id})
-        insert_many(session, Assignment, fresh)
-        session.execute(update(Assignment), changed)
+                offers[case_id, reader_id, row.round].append(_Offer(row, level, placed))
+        self.stored = _stored(self.session, {seat[0] for seat in offers})
+        self._exposed = set(self.session.scalars(select(Exposure.user_id).distinct()))
+        self.fresh = {s: new for s, given in offers.items() if (new := self._news(s, given))}
+        report.added += sum(map(len, self.fresh.values()))
+        self.readers.describe(report)
+        if boxes.without_frames:
+            report.notes.append(
+                f"Boxes left out, as their cases have no frames: {boxes.without_frames:,}. "
+                "Import the frames, then this file again, to get them."
+            )
+
+    def _refuse(self, row: ReadRow, cause: str) -> None:
+        self.report.refuse(self.name, f"Row {row.line}: {cause}.")
+
+    def _news(self, seat: Seat, offers: list[_Offer]) -> list[_Read]:
+        if len(offers) > 1:
+            ordered = _in_order(offers)
+            if ordered is None:
+                for offer in offers:
+                    self._refuse(offer.row, "the reader gives this case several answers; keep one")
+                return []
+            self.report.duplicates += len(offers) - len(ordered)
+            offers = ordered
+        earlier = self.stored.get(seat, [])
+        own = {read.answer for read in earlier if read.protocol_version} if earlier else ()
+        history = list(earlier)
+        for offer in offers:
+            row = offer.row
+            if row.answer in own or (history and _is_known(offer, history)):
+                self.report.duplicates += 1
+            elif any(own):
+                self._refuse(row, "the reader gave another answer in Polypdesk, which stands")
+            else:
+                history.append(self._read(seat, offer, history))
+        return history[len(earlier) :]
+
+    def _read(self, seat: Seat, offer: _Offer, history: list[_Read]) -> _Read:
+        row, sequence, aided = offer.row, 1, offer.row.aided
+        if history:
+            # An older export goes into the history, and does not undo a later change of mind.
+            times = [read.made_at for read in history if read.made_at]
+            outdated = row.made_at and times and row.made_at < max(times)
+            sequence = 0 if outdated else max(read.sequence for read in history) + 1
+            # A format that cannot tell of aid does not make a known read unaided.
+            aided = aided or row.made_at in {r.made_at for r in history if r.aided and r.made_at}
+        if not aided and row.made_at and seat[1] in self._exposed:
+            aided = blinding.exposed(self.session, seat[1], seat[0], before=row.made_at)
+        kind = ReadKind.ANSWER if row.answer else ReadKind.SKIP
+        return _Read(
+            *(_PROVISIONAL + len(history), sequence, kind, aided, None, offer.level, row.answer),
+            *(row.made_at, row.seconds, row.findings, row.note, row.flagged, offer.boxes),
+        )
 
 
-def _put_in_order(entries: list[tuple[ReadRow, Level, list[dict[str, int]]]]) -> bool:
-    """Sort one reader's rows on a case by time. False if their order matters and is not known."""
+def _in_order(offers: list[_Offer]) -> list[_Offer] | None:
+    """One reader's rows on a case, by time. None if their order matters and is not known."""
     # Answers on different files of one case are rivals, not a change of mind.
-    if len({row.file for row, _, _ in entries}) == 1 and all(row.made_at for row, _, _ in entries):
-        entries.sort(key=lambda entry: entry[0].made_at or now())
-        return True
-    entries.sort(key=lambda entry: (entry[0].aided, entry[0].answer is not None))
-    given = {(row.aided, row.answer) for row, _, _ in entries if row.answer}
-    return len(given) == len({aided for aided, _ in given})
+    if len({o.row.file for o in offers}) == 1 and all(o.row.made_at for o in offers):
+        return sorted(offers, key=lambda offer: offer.row.made_at or now())
+    given = {(o.row.aided, o.row.answer) for o in offers if o.row.answer}
+    if len(given) != len({aided for aided, _ in given}):
+        return None
+    merged: dict[bool, _Offer] = {}
+    for offer in sorted(offers, key=lambda o: (o.row.aided, o.row.answer is not None)):
+        boxes = merged[offer.row.aided].boxes if offer.row.aided in merged else []
+        more = [box for box in offer.boxes if box not in boxes]
+        merged[offer.row.aided] = offer._replace(boxes=boxes + more)
+    return list(merged.values())
 
 
-def _client_id(row: ReadRow, level: Level) -> str:
-    """A read's content names it, so that importing it twice stores it once."""
-    content = f"{level}|{row.answer}|{row.round}|{row.aided}|{row.made_at}|{row.flagged}|{row.note}"
-    if row.findings or row.boxes:
-        content += repr((sorted(row.findings.items()), [tuple(box) for box in row.boxes]))
-    return hashlib.blake2b(content.encode(), digest_size=12).hexdigest()
+def _is_known(offer: _Offer, history: list[_Read]) -> bool:
+    """Whether a read already says all that this row says. Exports leave things out."""
+    row = offer.row
+    if row.made_at:
+        alike = [read for read in history if read.made_at == row.made_at]
+    else:
+        alike = [read for read in history if read.aided == row.aided]
+    if not alike:
+        return False
+    read = max(alike, key=lambda read: (read.sequence, read.id))
+    return (
+        (read.answer, read.level) == (row.answer, offer.level)
+        and read.aided >= row.aided
+        and read.flagged >= row.flagged
+        and read.findings.items() >= row.findings.items()
+        and row.note in (None, read.note)
+        and offer.boxes in ([], read.boxes)
+    )
+
+
+def _stored(session: Session, case_ids: set[int]) -> dict[Seat, list[_Read]]:
+    columns = (getattr(Read, name) for name in _Read._fields)
+    listing = select(Read.case_id, Read.reader_id, Read.round, *columns)
+    history = defaultdict(list)
+    for row in session.connection().execute(listing.where(among(session, Read.case_id, case_ids))):
+        history[row[:3]].append(_Read._make(row[3:]))
+    return history
+
+
+def _store(session: Session, study: Study, plan: _Plan, new_readers: dict[int, int]) -> None:
+    if not plan.fresh:
+        return
+    seats = {seat: (seat[0], new_readers.get(seat[1], seat[1]), seat[2]) for seat in plan.fresh}
+    case_ids, token = {seat[0] for seat in seats}, secrets.token_hex(6)
+    before = session.scalar(select(func.max(Read.id))) or 0
+    place = ("case_id", "reader_id", "round")
+    insert_rows(
+        session,
+        Read,
+        (*place, "client_id", *_Read._fields[1:]),
+        [
+            (*seats[seat], f"{token}.{seat[2]}.{number}", *read[1:])
+            for seat, fresh in plan.fresh.items()
+            for number, read in enumerate(fresh)
+        ],
+        frames_seen=[],
+        frames_without_lesion=[],
+        stored_at=now(),
+    )
+    # Ids rise in the order of insertion, and the study's lock keeps other writers away.
+    made = select(Read.id).where(Read.id > before, among(session, Read.case_id, case_ids))
+    ids = iter(session.scalars(made.order_by(Read.id)).all())
+    keys = Assignment.case_id, Assignment.reader_id, Assignment.round
+    held = select(*keys, Assignment.id).where(among(session, Assignment.case_id, case_ids))
+    assigned = {row[:3]: row[3] for row in session.connection().execute(held)}
+    added: list[tuple[Any, ...]] = []
+    changed = []
+    for seat, fresh in plan.fresh.items():
+        entries = [Entry(next(ids), read.sequence, read.kind, read.aided) for read in fresh]
+        entries += map(_entry, plan.stored.get(seat, ()))
+        stands, level = standing(entries), fresh[-1].level
+        if seat in assigned:
+            changed.append(stands._asdict() | {"level": level, "id": assigned[seat]})
+        else:
+            added.append((*seats[seat], level, *stands))
+    insert_rows(session, Assignment, (*place, "level", *Standing._fields), added, study_id=study.id)
+    session.execute(update(Assignment), changed)
+    labels.refresh(session, study, case_ids)

@@ -1,44 +1,47 @@
-"""Importing a table of reads or of pathology, and rehearsing that import for its preview."""
+"""Importing a table of reads or of pathology, and previewing that import."""
 
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
-
+from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.intake import pathology, reads
+from polypdesk.core.intake.preview import LabelEffect
 from polypdesk.core.intake.report import Report, TableChoices, Watch
-from polypdesk.core.jobs.ledger import Kind
+from polypdesk.core.jobs.kinds import Kind
+from polypdesk.core.names import fold
 from polypdesk.core.tables.histology import read_histology
-from polypdesk.core.tables.reads import read_reads
+from polypdesk.core.tables.reads import ReadRow, collector_paused, read_reads
 from polypdesk.core.tables.sheet import Parsed
-from polypdesk.db.tables import Case, Study, User
-from polypdesk.db.terms import Answer, Level
+from polypdesk.db.tables import Study, User
+from polypdesk.db.terms import Level
 
 
 @dataclass(frozen=True)
 class TableOptions:
     choices: TableChoices = TableChoices()  # noqa: RUF009 - a tuple
-    # For reads: whose they are if the file does not say, and levels for rows that state none.
+    # For reads: whose they are if the file does not say, and the level of rows that state none.
     reader: str | None = None
     level: Level | None = None
+    # By the reader's name in the file: their level where it states none, and their name here.
     levels: dict[str, Level] = field(default_factory=dict)
+    names: dict[str, str] = field(default_factory=dict)
+    # The answer that each of the file's own words stands for.
+    meanings: dict[str, str] = field(default_factory=dict)
 
 
-@dataclass
-class Preview:
+class Preview(NamedTuple):
     report: Report
-    labels_gained: int = 0
-    labels_changed: int = 0
+    labels: LabelEffect
 
 
 def parse(kind: Kind, path: Path, options: TableOptions) -> Parsed[Any]:
+    choices = options.choices._asdict()
     if kind == Kind.HISTOLOGY:
-        return read_histology(path, **options.choices._asdict())
-    return read_reads(path, reader=options.reader, level=options.level, **options.choices._asdict())
+        return read_histology(path, **choices)
+    return read_reads(path, reader=options.reader, meanings=options.meanings, **choices)
 
 
 def import_table(
@@ -52,42 +55,57 @@ def import_table(
     report: Report,
     watch: Watch,
 ) -> None:
-    watch.step(0.05, "Reading the table")
-    parsed = parse(kind, path, options)
-    rows = parsed.rows
+    with collector_paused():
+        watch.step(0.05, "Reading the table")
+        rows = _rows(kind, parse(kind, path, options), name, options, report)
+        watch.step(0.3, "Storing the rows")
+        with home.db.write() as session:
+            add = pathology.add_sheet if kind == Kind.HISTOLOGY else reads.add_reads
+            add(session, admin, study, rows, report, name=name)
+            watch.finish(session, report)
+
+
+def preview(
+    home: Home,
+    admin: User,
+    study: Study,
+    kind: Kind,
+    parsed: Parsed[Any],
+    name: str,
+    options: TableOptions,
+) -> Preview:
+    """What `import_table` would do, by the same matching. It takes no lock, so nobody waits."""
+    report = Report()
+    rows = _rows(kind, parsed, name, options, report)
+    with home.db.read() as session:
+        look = pathology.preview_sheet if kind == Kind.HISTOLOGY else reads.preview_reads
+        return Preview(report, look(session, admin, study, rows, report, name=name))
+
+
+def _rows(
+    kind: Kind, parsed: Parsed[Any], name: str, options: TableOptions, report: Report
+) -> Sequence[Any]:
     report.notes += parsed.notes
     for number, cause in parsed.refused:
         report.refuse(name, f"Row {number}: {cause}.")
-    if options.levels:
-        rows = [r if r.level else r._replace(level=options.levels.get(r.reader)) for r in rows]
-    watch.step(0.3, "Storing the rows")
-    with home.db.write() as session:
-        add = pathology.add_sheet if kind == Kind.HISTOLOGY else reads.add_reads
-        add(session, admin, study, rows, report, name=name)
-        watch.finish(session, report)
+    if kind == Kind.READS and (options.level or options.levels or options.names):
+        return _as_confirmed(parsed.rows, options)
+    return parsed.rows
 
 
-def rehearse(
-    home: Home, admin: User, study: Study, kind: Kind, path: Path, name: str, options: TableOptions
-) -> Preview:
-    """Run the real import and roll it back, so that the preview cannot differ from the result."""
-    preview = Preview(Report())
-
-    def labels(session: Session) -> dict[int, Answer | None]:
-        return dict(session.execute(select(Case.id, Case.label).filter_by(study_id=study.id)).all())
-
-    class Rehearsed(Exception):
-        pass
-
-    class Rehearsal(Watch):
-        def finish(self, session: Session, report: Report) -> None:
-            for case_id, label in labels(session).items():
-                preview.labels_gained += bool(label and not before.get(case_id))
-                preview.labels_changed += before.get(case_id) not in (None, label)
-            raise Rehearsed
-
-    with home.db.read() as session:
-        before = labels(session)
-    with suppress(Rehearsed):
-        import_table(home, admin, study, kind, path, name, options, preview.report, Rehearsal())
-    return preview
+def _as_confirmed(rows: Sequence[ReadRow], options: TableOptions) -> list[ReadRow]:
+    names = {fold(old): new for old, new in options.names.items()}
+    levels = {fold(reader): level for reader, level in options.levels.items()}
+    readers: dict[str, tuple[str, Level | None]] = {}
+    for reader in {row.reader for row in rows}:
+        name = names.get(fold(reader), reader)
+        readers[reader] = name, levels.get(fold(reader)) or levels.get(fold(name)) or options.level
+    present = {fold(each) for reader, (name, _) in readers.items() for each in (reader, name)}
+    if absent := sorted((names.keys() | levels.keys()) - present):
+        raise Refused(
+            f"The file has no reader {absent[0]!r}. It has {', '.join(sorted(readers)[:12])}."
+        )
+    return [
+        row._replace(reader=readers[row.reader][0], level=row.level or readers[row.reader][1])
+        for row in rows
+    ]

@@ -17,6 +17,7 @@ from polypdesk.core.intake import pathology
 from polypdesk.core.intake.files import MAX_PATH
 from polypdesk.core.library.browsing import get_case
 from polypdesk.core.names import fold, unused_name
+from polypdesk.core.reading import blinding
 from polypdesk.core.tables.manifest import MAX_SIZE_MM
 from polypdesk.db.statements import lock
 from polypdesk.db.tables import Case, CaseChange, Frame, Histology, Study, User
@@ -39,7 +40,7 @@ class Details(BaseModel):
 
 def edit(session: Session, admin: User, case: Case, name: str, details: Details) -> None:
     require(admin, Role.ADMIN)
-    study, name = _open(session, case), name.strip()
+    study, name = _open(session, admin, case), name.strip()
     if not name or len(name) > MAX_PATH or (name != case.name and name in _names(session, study)):
         raise Refused("Give the case a name that no other case in this study has.")
     wanted = {"name": name, **details.model_dump()}
@@ -55,8 +56,11 @@ def edit(session: Session, admin: User, case: Case, name: str, details: Details)
 
 def set_histology(session: Session, admin: User, case: Case, text: str) -> bool:
     """Returns whether the wording was understood. A dash says that there is no histology."""
-    texts = {case.id: text.strip() or "-"}
-    return not histology.record(session, admin, _open(session, case), texts, imported=False).unknown
+    require(admin, Role.ADMIN)
+    texts = {case.id: text.replace("\0", "").strip() or "-"}
+    return not histology.record(
+        session, admin, _open(session, admin, case), texts, imported=False
+    ).unknown
 
 
 def tag_frames(
@@ -67,7 +71,7 @@ def tag_frames(
 ) -> None:
     """Set the light, the magnification and whether it is dropped, for frames by their code."""
     require(admin, Role.ADMIN)
-    _open(session, case)
+    _open(session, admin, case)
     frames = _frames(session, case, dropped_too=True)
     for frame in frames:
         if frame.code in tags:
@@ -80,7 +84,7 @@ def tag_frames(
 def exclude(session: Session, reviewer: User, case: Case, *, reason: str) -> None:
     """Take the case out of the queue and the figures. Its reads stay, and it can be put back."""
     require(reviewer, Role.REVIEWER)
-    _open(session, case)
+    _open(session, reviewer, case)
     if not reason.strip():
         raise Refused("Give a reason for excluding the case.")
     case.status = CaseStatus.EXCLUDED
@@ -89,7 +93,7 @@ def exclude(session: Session, reviewer: User, case: Case, *, reason: str) -> Non
 
 def include(session: Session, reviewer: User, case: Case) -> None:
     require(reviewer, Role.REVIEWER)
-    _open(session, case)
+    _open(session, reviewer, case)
     case.status = CaseStatus.ACTIVE if _frames(session, case) else CaseStatus.NO_FRAMES
     note(session, reviewer, case, "Put back", "included")
 
@@ -101,7 +105,9 @@ def merge(session: Session, admin: User, codes: Sequence[str]) -> Case:
     if len(cases) < 2 or len({case.study_id for case in cases}) > 1:
         raise Refused("Choose two or more cases of one study to merge.")
     for case in cases:
-        study = _open(session, case)
+        study = _open(session, admin, case)
+    if any(case.status == CaseStatus.EXCLUDED for case in cases):
+        raise Refused("One of these cases is excluded. Put it back first.")
     if len({fold(case.patient) for case in cases if case.patient}) > 1:
         raise Refused("These cases are different patients'. Correct the patient first.")
     texts = [text for case in cases if (text := _histology_text(session, case))]
@@ -117,7 +123,9 @@ def merge(session: Session, admin: User, codes: Sequence[str]) -> Case:
 def split(session: Session, admin: User, case: Case, frame_codes: Collection[str]) -> list[Case]:
     """Two new cases: the other frames, which keep the jar and histology, and these."""
     require(admin, Role.ADMIN)
-    study, frames, name = _open(session, case), _frames(session, case), case.name
+    study, frames, name = _open(session, admin, case), _frames(session, case), case.name
+    if case.status == CaseStatus.EXCLUDED:
+        raise Refused("This case is excluded. Put it back first.")
     taken = [frame for frame in frames if frame.code in frame_codes]
     if not 0 < len(taken) < len(frames):
         raise Refused("Choose some of the case's frames, but not all, for the second case.")
@@ -144,9 +152,10 @@ def free_name(session: Session, study: Study, name: str) -> str:
     return unused_name(name, _names(session, study))
 
 
-def _open(session: Session, case: Case) -> Study:
+def _open(session: Session, user: User, case: Case) -> Study:
     lock(session, case.study_id)
     session.flush()
+    get_case(session, user, case.code)
     session.refresh(case)
     if case.status == CaseStatus.REPLACED:
         raise Refused("This case was merged or split. Change the case that replaced it.")
@@ -205,4 +214,6 @@ def _succeed(
         )
         for parent in parents
     )
+    # Whoever saw its parents has seen it, and a mask would only pretend otherwise.
+    blinding.expose(session, admin, [case.id], where=how.lower())
     return case

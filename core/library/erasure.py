@@ -10,9 +10,10 @@ from polypdesk.core import audit, images
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.curation import groups
 from polypdesk.core.errors import NotFound, Refused
+from polypdesk.core.exports import stored
 from polypdesk.core.home import Home
 from polypdesk.core.jobs import ledger
-from polypdesk.core.names import fold
+from polypdesk.core.names import counted, fold
 from polypdesk.db.statements import among, lock
 from polypdesk.db.tables import (
     Case,
@@ -48,8 +49,9 @@ class Extent:
 
     def describe(self) -> list[str]:
         lines = [
-            f"Cases: {len(self.case_ids):,}. Frames: {self.frames:,}. Reads: {self.reads:,}. "
-            f"Videos: {len(self.clip_ids):,}. With them go their notes, histology and decisions."
+            f"{counted(len(self.case_ids), 'case')}, {counted(self.frames, 'frame')}, "
+            f"{counted(self.reads, 'read')} and {counted(len(self.clip_ids), 'video')}, with their "
+            "notes, histology and decisions, and the study's export on the server."
         ]
         if self.lose_video:
             lines.append(f"Other patients' cases that lose their video: {self.lose_video:,}.")
@@ -130,7 +132,7 @@ def erase(
         jobs = session.scalars(select(Job).filter_by(study_id=study.id)).all()
         if any(job.state in ledger.OPEN and job.arguments for job in jobs):
             raise Refused(
-                "An import into this study is under way. Let it end, or cancel it, first."
+                "An import or export of this study is under way. Let it end, or cancel it, first."
             )
         in_use = set()
         for job in session.scalars(select(Job).where(Job.state.in_(ledger.OPEN))):
@@ -139,17 +141,18 @@ def erase(
             job.outcome = job.outcome and _without_names(job.outcome)
         doomed = [path for path in home.upload("").glob("*") if path.name not in in_use]
         doomed += [home.scratch(job.code) for job in jobs if job.code not in in_use]
+        doomed.append(stored.folder(home, study))
         clips = select(Clip.code).where(among(session, Clip.id, taken.clip_ids))
         doomed += map(home.clip, session.scalars(clips))
-        files = [home.image(*image) for image in _delete_rows(session, taken)]
+        files = _delete_rows(session, taken)
         groups.regroup(session, study)
         audit.record(
             session, admin, "patient.erased", study_id=study.id, case_ids=sorted(taken.case_ids)
         )
         session.flush()
         # Before the commit: if we stop here, the rows are still there to erase again.
-        for path in files:
-            path.unlink(missing_ok=True)
+        for sha256, kind in files:
+            images.erase(home, sha256, kind)
         for folder in doomed:
             shutil.rmtree(folder, ignore_errors=True)
     home.db.forget_deleted()

@@ -13,14 +13,15 @@ from defusedxml.ElementTree import iterparse
 from polypdesk.core.errors import Refused
 from polypdesk.core.reading.schemes import CHOICES
 from polypdesk.core.tables import limits
+from polypdesk.core.tables.answers import JOINER, SHAPE_LABELS
 from polypdesk.core.tables.cells import as_text, quoted, relative_path
 from polypdesk.core.tables.grid import ZIP_ERRORS
-from polypdesk.core.tables.long import Box
+from polypdesk.core.tables.long import OUTLINES, Box, around
 from polypdesk.core.tables.read_row import SKIPPED, is_label, label
 from polypdesk.core.tables.sheet import Table, map_columns
 
 _ATTRIBUTES = ("case", "level", "round", "seconds", "made_at", "note", "flagged", *CHOICES)
-_FIELDS = ("file", "label", "aided", "boxes", *_ATTRIBUTES)
+_FIELDS = ("file", "label", "aided", "boxes", SHAPE_LABELS, *_ATTRIBUTES)
 _MEND = 'export the task as "CVAT for images 1.1"'
 
 
@@ -74,6 +75,8 @@ def _add(table: Table, line: int, image: Element, remarks: set[str]) -> None:
     try:
         cells |= _attributes(image)
         cells["label"] = _label(image, remarks)
+        shapes = {shape.get("label", "") for shape in image if shape.tag != "tag"}
+        cells[SHAPE_LABELS] = JOINER.join(sorted(shapes))
         cells["boxes"] = _boxes(image, file, remarks)
     except Refused as cause:
         table.refused.append((line, f"{quoted(file)}: {cause}"))
@@ -86,17 +89,16 @@ def _add(table: Table, line: int, image: Element, remarks: set[str]) -> None:
 
 
 def _label(image: Element, remarks: set[str]) -> str:
-    """The class that the tags name; failing that, the one that the shapes' labels name."""
+    """The class that the tags name. It is empty where that is left to the shapes' labels."""
     tags = [tag.get("label", "") for tag in image.findall("tag")]
     shapes = [shape.get("label", "") for shape in image if shape.tag != "tag"]
-    known = [*filter(is_label, tags)] or [*filter(is_label, shapes)]
-    answers = {label(name) or SKIPPED for name in known}
+    answers = {label(name) or SKIPPED for name in filter(is_label, tags)}
     if len(answers) > 1:
         raise Refused(f"it is marked both {' and '.join(sorted(answers))}; keep one class")
-    if not answers:
-        return next(iter(tags + shapes), "")
+    if not answers and not any(map(is_label, shapes)):
+        return next(iter(tags), "")
     remarks.update(f"The tag {quoted(tag)} was left out." for tag in tags if not is_label(tag))
-    return answers.pop()
+    return next(iter(answers), "")
 
 
 def _attributes(image: Element) -> dict[str, str]:
@@ -115,8 +117,12 @@ def _boxes(image: Element, file: str, remarks: set[str]) -> str:
             if shape.tag == "box" and not float(shape.get("rotation", 0)):
                 x, y, right, bottom = (float(shape.attrib[a]) for a in ("xtl", "ytl", "xbr", "ybr"))
                 boxes.append(Box(x, y, round(right - x, 6), round(bottom - y, 6), file))
+            elif shape.tag == "polygon":
+                pairs = (pair.split(",") for pair in shape.attrib["points"].split(";"))
+                boxes.append(around([(float(x), float(y)) for x, y in pairs], file, percent=False))
+                remarks.add(OUTLINES)
             elif shape.tag != "tag":
-                remarks.add("Shapes other than upright boxes were left out.")
+                remarks.add("Shapes other than upright boxes and polygons were left out.")
         except (KeyError, ValueError):
             raise Refused("a box lacks a number for a corner; redraw it") from None
     return msgspec.json.encode(boxes).decode() if boxes else ""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 
 from polypdesk.core.errors import Refused
 from polypdesk.core.tables.cells import plain, quoted
@@ -31,6 +31,9 @@ _YEAR_FIRST = re.compile(r"(\d{4})[-/.] ?(\d\d?)[-/.] ?(\d\d?)\.?")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.] ?(\d\d?)(?:[/.] ?|-(?=\d{4}))(\d{4}|\d\d)\.?")
 _DAY_NAME = re.compile(r"(\d\d?)(?:st|nd|rd|th)?\W*(?:de |of )?([a-z]{3,})\W*(?:de )?(\d{4}|\d\d)")
 _NAME_DAY = re.compile(r"([a-z]{3,})\W*(\d\d?)(?:st|nd|rd|th)?\W+(\d{4}|\d\d)")
+# A date cell that lost its format holds its number of days: these run from 1982 to 2091.
+_SERIAL = re.compile(r"[3-6]\d{4}([.,]\d+)?")
+_EXCEL_EPOCH = datetime(1899, 12, 30)
 
 
 class AmbiguousDates(Refused):
@@ -80,6 +83,8 @@ def _iso(text: str) -> datetime:
 
 
 def _parse(text: str, *, day_first: bool) -> datetime | None:
+    if _SERIAL.fullmatch(text):
+        return _EXCEL_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
     text = _WEEKDAY.sub("", " ".join(plain(text[:80]).split()))
     clock = _CLOCK.search(text)
     text = text[: clock.start()] if clock else text

@@ -1,8 +1,9 @@
-"""Label Studio's JSON and CSV exports, as a table with a row for each annotation."""
+"""Label Studio's JSON, JSON-MIN and CSV exports, as a table with a row for each annotation."""
 
 import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -13,19 +14,21 @@ from msgspec import Struct
 from polypdesk.core.errors import Refused
 from polypdesk.core.reading.schemes import CHOICES
 from polypdesk.core.tables import limits
+from polypdesk.core.tables.answers import JOINER, SHAPE_LABELS
 from polypdesk.core.tables.cells import as_text, key, quoted, relative_path
-from polypdesk.core.tables.long import Box
-from polypdesk.core.tables.pathology import answer_of
+from polypdesk.core.tables.long import OUTLINES, Box, around
 from polypdesk.core.tables.read_row import SKIPPED
 from polypdesk.core.tables.sheet import Table, WhichColumn, map_columns
 from polypdesk.core.tables.wide import label_columns, refuse_rival_labels
 
 _CONTROLS = ("label", "level", "round", "aided", "note", "flagged", *CHOICES)
-_OWN = ("case", "file", "reader", "made_at", "seconds", "aided", "cancelled", "boxes", "box labels")
+_OWN = ("case", "file", "reader", "made_at", "seconds", "aided", "cancelled", "boxes", SHAPE_LABELS)
 _IMAGE = re.compile(r"\.(jpe?g|png|bmp|tiff?|webp|dcm|mp4)(\?|$)|^/data/", re.IGNORECASE)
 _STORED = re.compile(
     r"/data/local-files/?\?d=([^&]*)|(?:/data/|^)upload/\d+/(?:[0-9a-f]{8}-)?([^?]*)"
 )
+_SHAPES = re.compile(r"(rectangle|polygon|ellipse|brush|keypoint)(labels)?|labels")
+_DRAWN = re.compile(r'"(width|points|rle|radiusX)"')
 _URL = re.compile(r"[a-z][a-z0-9-]+://[^/]*/([^?]*)")
 
 
@@ -37,7 +40,17 @@ class _Value(Struct, gc=False):
     width: float = 0
     height: float = 0
     rotation: float | None = None
+    points: tuple[tuple[float, float], ...] = ()
     rectanglelabels: tuple[str, ...] = ()
+    polygonlabels: tuple[str, ...] = ()
+    ellipselabels: tuple[str, ...] = ()
+    brushlabels: tuple[str, ...] = ()
+    keypointlabels: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+
+    def names(self) -> tuple[str, ...]:
+        drawn = self.rectanglelabels or self.polygonlabels or self.ellipselabels
+        return drawn or self.brushlabels or self.keypointlabels or self.labels
 
 
 class _Result(Struct, gc=False):
@@ -71,11 +84,16 @@ class _Task(Struct, gc=False):
     predictions: tuple[msgspec.Raw, ...] = ()
 
 
+class _Flat(Struct, gc=False):
+    annotation_id: int | str | None
+    annotator: int | str | None
+
+
 def image_name(address: str) -> str:
     """The path or name that Label Studio was given, from the address it shows the image at."""
     if found := _STORED.search(address) or _URL.match(address):
         address = found[found.lastindex or 0]
-    return relative_path(unquote(address))
+    return relative_path(unquote(address)).lstrip("/")
 
 
 def is_csv_export(table: Table) -> bool:
@@ -85,6 +103,8 @@ def is_csv_export(table: Table) -> bool:
 def from_json(path: Path, chosen: Mapping[str, str]) -> Table:
     """Annotations are numbered from 1, in the file's order. Each control is a column."""
     tasks = _tasks(path)
+    if isinstance(tasks, Table):
+        return from_csv(tasks, chosen)
     annotations = [annotation for task in tasks for annotation in task.annotations]
     limits.within(len(annotations), limits.MAX_ROWS, "annotations")
     results = (result for annotation in annotations for result in annotation.result or ())
@@ -117,11 +137,13 @@ def from_json(path: Path, chosen: Mapping[str, str]) -> Table:
                 aided = aided or result.origin in ("prediction", "prediction-changed")
                 if (value := result.value) is None:
                     continue
-                if result.type in ("rectanglelabels", "rectangle"):
-                    boxes.append((_frame(images, result), value))
-                elif result.type in ("choices", "textarea"):
+                if result.type in ("choices", "textarea"):
                     place = places[result.from_name]
                     row[place] = _joined(row[place], value)
+                elif _SHAPES.fullmatch(result.type):
+                    boxes.append((_frame(images, result), value))
+                else:
+                    _note(table, f"Results of the type {quoted(result.type)} were left out.")
             row[5] = "yes" if aided else ""
             if boxes:
                 row[7:9] = _box_cells(boxes, table)
@@ -141,7 +163,7 @@ def from_json(path: Path, chosen: Mapping[str, str]) -> Table:
 
 def from_csv(table: Table, chosen: Mapping[str, str]) -> Table:
     """Rewrite the export's cells in our words. It cannot tell a task's data from a control."""
-    drawn = [h for h in table.places if any('"width"' in text for text in set(table.under(h)))]
+    drawn = [h for h in table.places if any(map(_DRAWN.search, set(table.under(h))))]
     free = [header for header in table.places if header not in drawn and header != "id"]
     table.columns = map_columns(free, ("case", "file", "reader", "seconds", *_CONTROLS), chosen)
     by_key = {key(header): header for header in free}
@@ -158,7 +180,7 @@ def from_csv(table: Table, chosen: Mapping[str, str]) -> Table:
         for header in [*drawn, *map(table.columns.get, CHOICES)]
         if header is not None
     ]
-    added = ("file", "reader", "cancelled", "boxes", "box labels")
+    added = ("file", "reader", "cancelled", "boxes", SHAPE_LABELS)
     width = max(table.places.values()) + 1
     for i, row in enumerate(table.rows):
         texts = (row[table.places[header]] for header in drawn)
@@ -168,21 +190,46 @@ def from_csv(table: Table, chosen: Mapping[str, str]) -> Table:
         row[width:] = [files[i], readers[i], "perhaps" if silent else "", *cells]
     table.places |= {f"({name})": place for place, name in enumerate(added, width)}
     table.columns |= {name: f"({name})" for name in added}
-    table.notes.append("Label Studio's CSV does not say which reads were aided; its JSON does.")
+    table.notes.append(
+        "This export does not say which reads were aided or skipped; the full JSON does."
+    )
     _settle_labels(table, chosen, headers, columns)
     return table
 
 
-def _tasks(path: Path) -> list[_Task]:
+def _tasks(path: Path) -> list[_Task] | Table:
     data = limits.file_bytes(path, limits.MAX_JSON_BYTES)
     try:
-        tasks = msgspec.json.decode(
-            data.decode(json.detect_encoding(data)), type=list[_Task] | _Task, strict=False
-        )
+        text = data.decode(json.detect_encoding(data))
+        del data
+        with suppress(msgspec.ValidationError):
+            if flat := _flat(msgspec.json.decode(text, type=list[_Flat]), text):
+                return flat
+        tasks = msgspec.json.decode(text, type=list[_Task] | _Task, strict=False)
     except (ValueError, RecursionError) as cause:
-        mend = "export the project as JSON, not JSON-MIN"
+        mend = "export the project as JSON"
         raise Refused(f"The file is not a Label Studio export ({cause}); {mend}.") from None
     return tasks if isinstance(tasks, list) else [tasks]
+
+
+def _flat(annotations: list[_Flat], text: str) -> Table | None:
+    """JSON-MIN holds the very rows of the CSV export."""
+    if not annotations:
+        return None
+    limits.within(len(annotations), limits.MAX_ROWS, "annotations")
+    rows = msgspec.json.decode(text, type=list[dict[str, Any]])
+    headers = dict.fromkeys(name for row in rows for name in row)
+    limits.within(len(rows) * len(headers), limits.MAX_CELLS, "cells")
+
+    def cell(value: object) -> str:
+        if isinstance(value, str):
+            return as_text(value)
+        return "" if value is None else msgspec.json.encode(value).decode()
+
+    table = Table({name: place for place, name in enumerate(headers)})
+    table.rows = [[cell(row.get(name)) for name in headers] for row in rows]
+    table.lines = list(range(1, len(rows) + 1))
+    return table
 
 
 def _images(data: dict[str, Any], known: str | None) -> dict[str | int, str]:
@@ -226,15 +273,24 @@ def _drawn(text: str, line: int) -> list[_Value]:
 
 
 def _box_cells(values: Sequence[tuple[str | None, _Value]], table: Table) -> list[str]:
-    boxes = [
-        Box(v.x, v.y, v.width, v.height, frame, percent=True)
-        for frame, v in values
-        if v.x is not None and not v.rotation
-    ]
-    if len(boxes) < len(values) and (note := "Rotated boxes were left out.") not in table.notes:
+    boxes = []
+    for frame, v in values:
+        if v.points:
+            boxes.append(around(v.points, frame, percent=True))
+            _note(table, OUTLINES)
+        elif v.x is not None and v.height and not v.rotation:
+            boxes.append(Box(v.x, v.y, v.width, v.height, frame, percent=True))
+        else:
+            _note(table, "Shapes other than upright boxes and polygons were left out.")
+    # A separate Labels control repeats its shape.
+    boxes = list(dict.fromkeys(boxes))
+    labels = {name for _, value in values for name in value.names()}
+    return [msgspec.json.encode(boxes).decode(), JOINER.join(sorted(labels))]
+
+
+def _note(table: Table, note: str) -> None:
+    if note not in table.notes:
         table.notes.append(note)
-    labels = {answer_of(name) or name for _, value in values for name in value.rectanglelabels}
-    return [msgspec.json.encode(boxes).decode(), " + ".join(sorted(labels))]
 
 
 def _settle_labels(
@@ -246,14 +302,12 @@ def _settle_labels(
             table.columns["label"] = columns["label"] = found[0]
         if "label" in table.columns:
             refuse_rival_labels(table, headers)
-    given, drawn = table.column("label"), table.column("box labels")
-    if "label" not in table.columns and table.rows and not any(drawn):
+    given = table.column("label")
+    if "label" not in table.columns and table.rows and not any(table.column("boxes")):
         raise WhichColumn("No control holds answers that we know; choose one.", headers)
     place = max(table.places.values()) + 1
-    for row, label, boxed, cancelled in zip(
-        table.rows, given, drawn, table.column("cancelled"), strict=True
-    ):
+    for row, label, cancelled in zip(table.rows, given, table.column("cancelled"), strict=True):
         skipped = cancelled == "yes" or (cancelled and not label)
-        row.append(SKIPPED if skipped else label or boxed)
+        row.append(SKIPPED if skipped else label)
     table.places["(label)"], table.columns["label"] = place, "(label)"
     table.source = headers, columns

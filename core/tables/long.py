@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import TypeVar
@@ -13,6 +14,7 @@ import msgspec
 from polypdesk.core.errors import Refused
 from polypdesk.core.reading.schemes import CHOICES
 from polypdesk.core.tables import cells, read_row
+from polypdesk.core.tables.answers import SHAPE_LABELS, Answers
 from polypdesk.core.tables.cells import quoted
 from polypdesk.core.tables.dates import Dates
 from polypdesk.core.tables.read_row import LEVELS, ImportedBox, ReadRow, WhoseFile
@@ -21,10 +23,11 @@ from polypdesk.db.terms import Level
 
 T = TypeVar("T")
 
+OUTLINES = "Each polygon became the box around it."
 _CLOCK = re.compile(r"(\d\d?):(\d\d):(\d\d(?:\.\d+)?)")
 
 
-class Box(msgspec.Struct):
+class Box(msgspec.Struct, frozen=True, omit_defaults=True):
     """As the boxes column holds it."""
 
     x: float
@@ -33,10 +36,21 @@ class Box(msgspec.Struct):
     height: float
     frame: str | int | None = None
     percent: bool = False
+    sha256: str | None = None
+
+
+def around(points: Sequence[tuple[float, float]], frame: str | None, *, percent: bool) -> Box:
+    xs, ys = zip(*points, strict=True)
+    return Box(min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys), frame, percent)
 
 
 def long_reads(
-    table: Table, *, reader: str | None, level: Level | None, day_first: bool | None
+    table: Table,
+    *,
+    reader: str | None,
+    level: Level | None,
+    day_first: bool | None,
+    meanings: Mapping[str, str],
 ) -> Parsed[ReadRow]:
     if "reader" not in table.columns and not reader:
         raise WhoseFile
@@ -79,6 +93,16 @@ def long_reads(
         for found, value in zip(findings, values, strict=True):
             if value:
                 found[name] = value
+    known = Answers(meanings)
+    answers = convert("label", known.of_label, None, labels)
+    boxes = convert("boxes", _boxes, _boxes(""))
+    drawn = [not label and bool(each) for label, each in zip(labels, boxes, strict=True)]
+    if SHAPE_LABELS in table.columns:
+        names = zip(labels, table.column(SHAPE_LABELS), strict=True)
+        shapes = ["" if label else name for label, name in names]
+        named = convert(SHAPE_LABELS, known.of_shapes, None, shapes)
+        answers = [answer or other for answer, other in zip(answers, named, strict=True)]
+        drawn = [one or bool(other) for one, other in zip(drawn, shapes, strict=True)]
     every = map(
         ReadRow,
         table.lines,
@@ -88,7 +112,7 @@ def long_reads(
         convert(
             "level", lambda t: cells.choice("level", t, LEVELS, "expert or novice") or level, None
         ),
-        convert("label", read_row.label, None, labels),
+        answers,
         convert("round", _round, 1),
         convert("aided", lambda text: bool(cells.truth("aided", text)), False),
         moments,
@@ -96,21 +120,29 @@ def long_reads(
         findings,
         [note or None for note in table.column("note", cells.verbatim)],
         convert("flagged", lambda text: bool(cells.truth("flagged", text)), False),
-        convert("boxes", _boxes, _boxes("")),
+        boxes,
     )
-    rows = []
+    rows, unread, undiagnosed = [], 0, 0
     for i, row in enumerate(every):
-        if not labels[i]:
-            continue
-        if i in causes:
+        if not (labels[i] or drawn[i]):
+            unread += 1
+        elif i in causes:
             table.refused.append((row.line, causes[i]))
         elif not (row.case or row.file):
             table.refused.append((row.line, f"{quoted(labels[i])} has no case; name it"))
         else:
             rows.append(row)
-    if unread := labels.count(""):
+            undiagnosed += drawn[i] and not row.answer
+    if undiagnosed:
+        words = ", ".join(map(quoted, list(known.unknown)[:5])) or "their labels"
+        table.notes.append(
+            f"Rows with boxes but no diagnosis, kept as skips with their boxes: {undiagnosed:,}. "
+            f"To count them, say what is meant by {words}."
+        )
+    if unread:
         table.notes.append(f"Rows left out because they have no label: {unread:,}.")
-    return table.parsed(_orderable(rows, table.refused))
+    parsed = table.parsed(_orderable(rows, table.refused))
+    return replace(parsed, unknown_labels=list(known.unknown))
 
 
 def _round(text: str) -> int:
@@ -139,7 +171,7 @@ def _boxes(text: str) -> tuple[ImportedBox, ...]:
         raise Refused(f"boxes {quoted(text)} cannot be read; {mend}") from None
     return tuple(
         read_row.box(
-            None if b.frame is None else str(b.frame),
+            b.sha256 or (None if b.frame is None else str(b.frame)),
             b.x,
             b.y,
             b.width,

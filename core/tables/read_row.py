@@ -77,7 +77,9 @@ def is_label(text: str) -> bool:
 def label(text: str) -> Answer | None:
     if not is_label(text):
         answers = ", ".join(Answer)
-        raise Refused(f"label {quoted(text)} is not known; write {answers} or {SKIPPED}")
+        raise Refused(
+            f"label {quoted(text)} is not known; say which it means of {answers} or {SKIPPED}"
+        )
     return answer_of(text)
 
 

@@ -27,15 +27,18 @@ def read_reads(
     reader: str | None = None,
     level: Level | None = None,
     day_first: bool | None = None,
+    meanings: Mapping[str, str] | None = None,
 ) -> Parsed[ReadRow]:
     """Rows keep the file's order, not that of time. `reader` and `level` fill gaps only."""
-    with _collector_paused():
+    with collector_paused():
         table = _as_long(path, columns or {}, reader)
-        return long_reads(table, reader=reader, level=level, day_first=day_first)
+        return long_reads(
+            table, reader=reader, level=level, day_first=day_first, meanings=meanings or {}
+        )
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Rows hold no cycles, and searching millions of them for some doubles the time."""
     running = gc.isenabled()
     gc.disable()

@@ -13,6 +13,7 @@ from polypdesk.core.tables.cells import clean, key, quoted
 from polypdesk.core.tables.dates import AmbiguousDates
 from polypdesk.core.tables.grid import Grid, Rows, grids
 from polypdesk.core.tables.headers import Header, find_header, header_key, synonyms
+from polypdesk.core.tables.workbook import SHEET_NAME, SheetLine
 
 __all__ = [
     "AmbiguousDates",
@@ -52,6 +53,8 @@ class Parsed(Generic[Row]):
     notes: list[str]
     refused_keys: dict[int, str] = field(default_factory=dict)
     """For each refused row that has one: its file, else its case, else its patient."""
+    unknown_labels: list[str] = field(default_factory=list)
+    """In a table of reads, the words that name no answer unless the admin says which."""
 
 
 @dataclass
@@ -132,18 +135,59 @@ def open_table(
 
     candidates = sorted(_candidates(path, chosen), key=lambda found: len(unmet(found[1])))
     grid, header = candidates[0]
-    table = Table(header.places, map_columns(header.places, fields, chosen))
+    first = map_columns(header.places, fields, chosen)
+    marks = {header_key(name) for name in first.values()}
+    parts = [(grid, header)]
+    others: list[tuple[Grid, Header]] = []
+    for other in candidates[1:] if grid.sheet else ():
+        alike = marks and marks <= set(map(header_key, other[1].places))
+        (parts if alike else others).append(other)
+    headers = _all_headers(parts)
+    table = Table(header.places if len(parts) == 1 else headers)
+    table.columns = map_columns(table.places, fields, chosen)
     table.require(chosen)
     if groups := unmet(header):
         raise table.lacks(" or ".join(groups[0]))
-    if grid.sheet and len(candidates) > 1:
-        others = ", ".join(quoted(other.sheet or "") for other, _ in candidates[1:])
-        table.notes.append(f"Only the sheet {quoted(grid.sheet)} was read, not {others}.")
-    if header.second_table:
+    if len(parts) > 1:
+        table.notes.append(f"These sheets were read as one table: {_names(parts)}.")
+    if others:
+        table.notes.append(f"Sheets left out, as they have other headers: {_names(others)}.")
+    if any(each.second_table for _, each in parts):
         table.notes.append("A second table, to the right of the first, was left out.")
-    _fill(table, grid.rows(), header.row)
+    if len(parts) == 1:
+        _fill(table, grid.rows(), header.row)
+    else:
+        for place, part in enumerate(parts):
+            _append(table, place, *part, fields)
     _refuse_twins(table, chosen)
     return table
+
+
+def _names(sheets: Sequence[tuple[Grid, Header]]) -> str:
+    return ", ".join(quoted(grid.sheet or "") for grid, _ in sheets)
+
+
+def _all_headers(sheets: Sequence[tuple[Grid, Header]]) -> dict[str, int]:
+    names: dict[str, str] = {}
+    for _, header in sheets:
+        for name in header.places:
+            names.setdefault(key(name), name)
+    return {name: place for place, name in enumerate([*names.values(), SHEET_NAME])}
+
+
+def _append(table: Table, place: int, grid: Grid, header: Header, fields: Sequence[str]) -> None:
+    """Add one sheet's rows, with their cells in the order of the whole table's columns."""
+    part, sheet = Table(header.places, map_columns(header.places, fields, {})), grid.sheet or ""
+    _fill(part, grid.rows(), header.row)
+    limits.within(len(table.rows) + len(part.rows), limits.MAX_ROWS, "rows")
+    cells = (len(table.rows) + len(part.rows)) * len(table.places)
+    limits.within(cells, limits.MAX_CELLS, "cells")
+    own = {key(name): at for name, at in header.places.items()}
+    loose = {header_key(name): at for name, at in header.places.items()}
+    order = [own.get(key(name), loose.get(header_key(name))) for name in list(table.places)[:-1]]
+    table.rows += [[*("" if at is None else row[at] for at in order), sheet] for row in part.rows]
+    table.lines += [SheetLine.of(line, place, sheet) for line in part.lines]
+    table.notes += [f"{quoted(sheet)}: {note}" for note in part.notes]
 
 
 def _candidates(path: Path, chosen: Mapping[str, str]) -> list[tuple[Grid, Header]]:

@@ -8,6 +8,7 @@ from polypdesk.core.tables.cells import key, quoted
 from polypdesk.core.tables.headers import header_key, is_known, synonyms
 from polypdesk.core.tables.read_row import LEVELS, is_label, is_opinion
 from polypdesk.core.tables.sheet import Table, WhichColumn
+from polypdesk.core.tables.workbook import SHEET_NAME
 
 _LEVEL = re.compile(rf"\b({'|'.join(LEVELS)})(?![a-z])")
 _READER = re.compile(rf"({'|'.join(LEVELS)}|reader|rater|observer) ?(\d*|[a-z])")
@@ -18,7 +19,7 @@ def label_columns(table: Table, also: Collection[str] = ()) -> list[str]:
     """The columns not yet spoken for that are headed like a reader or mostly hold answers."""
     found = []
     for header in table.places:
-        unnamed = re.fullmatch(r"column \d+", header)
+        unnamed = header == SHEET_NAME or re.fullmatch(r"column \d+", header)
         spoken_for = is_known(header) and header_key(header) not in also
         if unnamed or spoken_for or header in table.columns.values():
             continue
@@ -41,7 +42,8 @@ def refuse_rival_labels(table: Table, headers: list[str]) -> None:
 def lengthen(table: Table, readers: list[str]) -> Table:
     """The same reads with a row each, reader by reader."""
     shared = {name: header for name, header in table.columns.items() if name in _SHARED}
-    if others := [h for h in table.places if h not in readers and h not in shared.values()]:
+    taken = {*readers, *shared.values(), SHEET_NAME}
+    if others := [header for header in table.places if header not in taken]:
         table.notes.append(f"Not taken for readers: {', '.join(map(quoted, others))}.")
     long = Table.of([*shared, "reader", "level", "label"])
     long.notes, long.refused = table.notes, table.refused

@@ -7,7 +7,7 @@ from typing import Any
 from polypdesk.core.library.history import Dossier
 from polypdesk.core.reading.schemes import NOT_ANSWERED
 from polypdesk.db.tables import Case, Read
-from polypdesk.db.terms import Source
+from polypdesk.db.terms import Source, Verdict
 
 SOURCES = {
     Source.HISTOLOGY: "by histology",
@@ -25,7 +25,10 @@ def label_line(case: Case) -> str:
 def stage_data(dossier: Dossier, names: Mapping[int | None, str]) -> dict[str, Any]:
     """The frames, with the boxes of the reads that stand, in the viewer's terms."""
     shown = [(frame, image) for frame, image in dossier.frames if not frame.dropped]
+    # Boxes that were imported without a diagnosis lie on a skip.
+    last = {read.reader_id: read for read in dossier.reads}.values()
     standing = [read for read in dossier.reads if read.id in dossier.standing]
+    standing += [read for read in last if not read.answer]
     return {
         "frames": [
             {
@@ -58,6 +61,7 @@ def particulars(read: Read) -> str:
     ]
     missed = len(read.frames_without_lesion)
     found += ["aided"] * read.aided + ["flagged"] * read.flagged + ["repeat"] * (read.round > 1)
+    found += [f"{len(read.boxes)} boxed"] * bool(read.boxes)
     found += [f"lesion not in {missed} of the frames"] * bool(missed)
     return ", ".join(found)
 
@@ -75,9 +79,10 @@ def timeline(dossier: Dossier, names: Mapping[int | None, str]) -> list[dict[str
         meaning = record.answer or ("wording not known" if record.unknown_wording else "none")
         events.append((record.created_at, record.user_id, f"Histology: {meaning}", record.text))
     for decision in dossier.decisions:
-        marks = [", histology set aside"] * decision.sets_histology_aside
+        aside = decision.sets_histology_aside and decision.verdict is not Verdict.SET_ASIDE
+        marks = [", histology set aside"] * aside
         marks += [", by one of its readers"] * decision.reviewer_also_read
-        what = f"Decision: {decision.answer or 'none'}{''.join(marks)}"
+        what = f"Decision: {decision.answer or decision.verdict}{''.join(marks)}"
         events.append((decision.created_at, decision.reviewer_id, what, decision.reason))
     return [
         {"When (UTC)": f"{when:%Y-%m-%d %H:%M}", "Who": names[who], "What": what, "Details": more}

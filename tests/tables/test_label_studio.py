@@ -62,7 +62,7 @@ def test_a_box_names_its_own_image_among_several(saved):
 
 def test_two_classes_or_an_unknown_one_refuse_the_annotation(saved):
     text = export(
-        by(2, chose("class", "TA", "HP")), by(3, drew("cat")), by(4, chose("class", "TA"))
+        by(2, chose("class", "TA", "HP")), by(3, chose("class", "cat")), by(4, chose("class", "TA"))
     )
     parsed = read_reads(saved(text))
     assert [row.reader for row in parsed.rows] == ["label-studio-4"]
@@ -118,3 +118,41 @@ def test_an_address_becomes_the_name_that_was_given(address, name):
 def test_other_json_is_refused_with_the_mend(saved, text):
     with pytest.raises(Refused, match="export the project as JSON"):
         read_reads(saved(text))
+
+
+def test_json_min_gives_the_same_reads_as_the_json(saved):
+    drawn = [BOX | {"rectanglelabels": ["polyp"]}]
+    flat = {"pic": "a.jpg", "id": 1, "kind": "TA", "region": drawn, "annotator": 2}
+    flat |= {"annotation_id": 11, "created_at": WHEN, "lead_time": 4.5}
+    full = export(by(2, chose("kind", "TA"), drew("polyp")), pic="a.jpg")
+    assert read_reads(saved(json.dumps([flat]))).rows == read_reads(saved(full)).rows
+
+
+def test_a_polygon_becomes_the_box_around_it_and_a_brush_is_told_of(saved):
+    outline = {"points": [[10, 60], [25, 20], [40, 30]], "polygonlabels": ["SSL"]}
+    brush = {"format": "rle", "rle": [0, 1], "brushlabels": ["HP"]}
+    text = export(
+        by(2, {"type": "polygonlabels", "value": outline}),
+        by(3, {"type": "brushlabels", "value": brush}),
+    )
+    parsed = read_reads(saved(text))
+    assert [(row.answer, row.boxes) for row in parsed.rows] == [
+        ("serrated", (ImportedBox("a b.jpg", 10, 20, 30, 40, True),)),
+        ("hyperplastic", ()),
+    ]
+    assert "Each polygon became" in " ".join(parsed.notes)
+    assert "Shapes other than" in " ".join(parsed.notes)
+
+
+def test_boxes_that_name_no_class_are_kept_on_a_skip_until_their_word_is_explained(saved):
+    path = saved(export(by(2, drew("polyp")), by(3, drew("neoplastic"), drew("polyp"))))
+    parsed = read_reads(path)
+    assert [(row.answer, len(row.boxes)) for row in parsed.rows] == [(None, 1), (None, 1)]
+    assert (parsed.refused, parsed.unknown_labels) == ([], ["polyp", "neoplastic"])
+    explained = read_reads(path, meanings={"Neoplastic": "adenoma"})
+    assert [row.answer for row in explained.rows] == [None, "adenoma"]
+
+
+def test_boxes_of_two_classes_are_a_conflict(saved):
+    parsed = read_reads(saved(export(by(2, drew("TA"), drew("HP")))))
+    assert parsed.refused == [(1, "it is marked both adenoma and hyperplastic; keep one class")]

@@ -43,7 +43,7 @@ def test_sizes_become_millimetres(saved, header, text, size):
         ("size", "900"),
         ("magnified", "maybe"),
         ("date", "31/02/2024"),
-        ("date", "45365"),
+        ("date", "453"),
         ("patient", "1.23457E+11"),
         ("case", "#REF!"),
     ],

@@ -201,3 +201,46 @@ def test_a_jumble_is_refused_or_read_but_never_crashes(saved, pieces):
         assert all(row.case for row in read_reads(saved("case,label\n" + "".join(pieces))).rows)
     with suppress(Refused):
         assert all(row.case for row in read_reads(saved("".join(pieces)), reader="a").rows)
+
+
+def test_a_date_cell_that_lost_its_format_is_still_its_day(saved):
+    assert dates(saved, ["45365", "45365.75", "2024-03-14"]) == [date(2024, 3, 14)] * 3
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [
+        ("cp1251", "аденома"),
+        ("cp1253", "αδένωμα"),
+        ("cp1250", "Wałęsa"),
+        ("cp1250", "Łukasz"),
+        ("cp1254", "Yılmaz"),
+        ("cp949", "용종"),
+        ("cp932", "田中"),
+        ("mac-roman", "adénome"),
+    ],
+)
+def test_another_code_page_is_refused_and_not_garbled(saved, encoding, word):
+    with pytest.raises(Refused, match=r"Row 3 reads .* save it as xlsx or as CSV UTF-8"):
+        read_histology(saved(f"case,histology\na,TA\nb,{word}\n", encoding))
+
+
+def test_sheets_with_the_same_headers_are_one_table(saved):
+    january = [["case", "histology"], ["a", "TA"]]
+    february = [["February"], ["Histology", "Site", "Case"], ["HP", "rectum", "b"], ["TA", "", ""]]
+    parsed = read_histology(saved(workbook(january, [["code", "meaning"], ["TA", "x"]], february)))
+    assert [(r.case, r.text, r.site) for r in parsed.rows] == [
+        ("a", "TA", None),
+        ("b", "HP", "rectum"),
+    ]
+    assert [f"{line}" for line, _ in parsed.refused] == ['4 of "Sheet2"']
+    assert 'Sheets left out, as they have other headers: "Sheet1".' in parsed.notes
+
+
+def test_a_sheet_for_each_reader_can_give_its_name(saved):
+    path = saved(workbook([["case", "label"], ["a", "TA"]], [["case", "label"], ["a", "HP"]]))
+    rows = read_reads(path, columns={"reader": "name of the sheet"}).rows
+    assert [(row.reader, row.answer) for row in rows] == [
+        ("Sheet", "adenoma"),
+        ("Sheet1", "hyperplastic"),
+    ]

@@ -1,0 +1,57 @@
+"""Inserting hundreds of thousands of rows, several times faster than through dictionaries."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import cache
+from typing import Any
+
+from pydantic_core import to_json
+from sqlalchemy import JSON, Column, Dialect, inspect
+from sqlalchemy.orm import Session
+
+from polypdesk.db.tables import Base
+
+
+def insert_rows(
+    session: Session,
+    table: type[Base],
+    names: Sequence[str],
+    rows: Sequence[Sequence[Any]],
+    **constants: Any,
+) -> None:
+    """Insert tuples in their order. A default that is a function is not applied: pass its value."""
+    if not rows:
+        return
+    session.flush()
+    connection = session.connection()
+    dialect, known = connection.dialect, inspect(table).columns
+    fixed = {c.name: c.default.arg for c in known if c.default is not None and c.default.is_scalar}  # type: ignore[attr-defined]
+    fixed = {name: value for name, value in (fixed | constants).items() if name not in names}
+    columns = [
+        _bound(known[name], dialect, values)
+        for name, values in zip(names, zip(*rows, strict=True), strict=True)
+    ]
+    columns += [
+        [*_bound(known[name], dialect, [value])] * len(rows) for name, value in fixed.items()
+    ]
+    listed = ", ".join(map(dialect.identifier_preparer.quote, (*names, *fixed)))
+    target = f"{table.__tablename__} ({listed})"
+    with closing(connection.connection.cursor()) as cursor:
+        if dialect.name == "sqlite":
+            marks = ", ".join("?" * len(columns))
+            cursor.executemany(
+                f"INSERT INTO {target} VALUES ({marks})", list(zip(*columns, strict=True))
+            )
+            return
+        with cursor.copy(f"COPY {target} FROM STDIN") as copy:
+            for row in zip(*columns, strict=True):
+                copy.write_row(row)
+
+
+def _bound(column: Column[Any], dialect: Dialect, values: Sequence[Any]) -> Sequence[Any]:
+    """The values as the driver wants them, converting each distinct one once."""
+    if isinstance(column.type, JSON):
+        empty: dict[type, str] = {list: "[]", dict: "{}"}
+        return [to_json(value).decode() if value else empty[type(value)] for value in values]
+    convert: Callable[[Any], Any] | None = column.type.dialect_impl(dialect).bind_processor(dialect)
+    return list(map(cache(convert), values)) if convert else values
