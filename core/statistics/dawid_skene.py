@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.sparse import csr_array
 
-from polypdesk.core.statistics.reads import Counts, Floats, Reads
+from polypdesk.core.statistics.reads import Counts, Floats, Ints, Reads
 
 ErrorMatrix = tuple[tuple[float, ...] | None, ...]
 
@@ -13,12 +13,13 @@ ErrorMatrix = tuple[tuple[float, ...] | None, ...]
 WORK = 25_000_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class DawidSkene:
     """`errors[reader][true][given]` is the chance of that answer on a case of that category.
 
-    A row is None if the reader met no such case. When the model cannot be fitted, `reason` says why
-    and there are no figures.
+    A row is None if the reader met no such case. `likeliest` (cases,) is each case's most probable
+    category, or -1 if it was left out. When the model cannot be fitted, `reason` says why and there
+    are no figures.
     """
 
     counts: Counts
@@ -26,6 +27,7 @@ class DawidSkene:
     errors: dict[int, ErrorMatrix] = field(default_factory=dict)
     log_likelihood: float | None = None
     converged: bool = False
+    likeliest: Ints | None = None
     reason: str | None = None
 
 
@@ -50,7 +52,7 @@ def dawid_skene(
     if (reads.category == reads.category[0]).all():
         return DawidSkene(counts, reason="The reads do not vary, so errors cannot be estimated.")
 
-    patterns, weight = _patterns(reads, readers)
+    patterns, weight, pattern = _patterns(reads, readers)
     belief = np.ascontiguousarray((patterns @ np.tile(np.eye(k), (len(readers), 1))).T)
     belief *= weight / belief.sum(axis=0)
     previous, likelihood, converged = -np.inf, -np.inf, False
@@ -76,11 +78,15 @@ def dawid_skene(
         )
         for at, reader in enumerate(readers)
     }
-    return DawidSkene(counts, tuple(prevalence.tolist()), errors, likelihood, converged)
+    likeliest = np.full(len(shared), -1)
+    likeliest[shared] = belief.argmax(axis=0)[pattern]
+    return DawidSkene(counts, tuple(prevalence.tolist()), errors, likelihood, converged, likeliest)
 
 
-def _patterns(reads: Reads, readers: list[int]) -> tuple["csr_array[np.float64]", Floats]:
-    """Distinct rows of counts (patterns, readers * categories), and how many cases have each."""
+def _patterns(reads: Reads, readers: list[int]) -> tuple["csr_array[np.float64]", Floats, Ints]:
+    """Distinct rows of counts (patterns, readers * categories), how many cases have each, and which
+    of them each case that was read has.
+    """
     column = np.searchsorted(readers, reads.reader) * reads.categories + reads.category
     shape = len(reads.group), len(readers) * reads.categories
     # Sums of random 64-bit keys tell rows apart far faster than sorting the rows themselves.
@@ -88,6 +94,6 @@ def _patterns(reads: Reads, readers: list[int]) -> tuple["csr_array[np.float64]"
     digest = np.zeros(shape[0], dtype=np.uint64)
     np.add.at(digest, reads.case, keys[column])
     cases = np.flatnonzero(np.bincount(reads.case))
-    _, first, weight = np.unique(digest[cases], return_index=True, return_counts=True)
+    _, first, pattern, weight = np.unique_all(digest[cases])
     rows = csr_array((np.ones(len(column)), (reads.case, column)), shape=shape)
-    return rows[cases[first]], weight.astype(float)
+    return rows[cases[first]], weight.astype(float), pattern

@@ -1,0 +1,257 @@
+"""A study's cases and standing reads as arrays. Nothing here is masked: see analysis.py."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic_core import from_json
+from sqlalchemy import ColumnElement, Text, case, cast, func, or_, select
+from sqlalchemy.orm import Session, aliased
+
+from polypdesk.core.curation.labels import COUNTED_READ, STANDING_DECISION, STANDING_HISTOLOGY
+from polypdesk.core.progress import IN_USE
+from polypdesk.core.reading.protocol import Protocol
+from polypdesk.core.statistics.reads import Ints
+from polypdesk.core.tables.cells import key
+from polypdesk.db.tables import (
+    Assignment,
+    AuditEvent,
+    Case,
+    Decision,
+    Histology,
+    ProtocolVersion,
+    Read,
+    Study,
+    User,
+)
+from polypdesk.db.terms import Answer, CaseStatus, Level, Source
+
+Flags = NDArray[np.bool_]
+
+ANSWERS = tuple(Answer)
+NONE = -1
+CODES = {"": NONE} | {answer.value: code for code, answer in enumerate(ANSWERS)}
+IMPORTED = 0
+DIMINUTIVE_MM = 5
+
+# Events that change no figure. Any other event, or any new read, may.
+_IDLE = ("cases.shown", "user.sign", "job.", "study.exported", "agreement.")
+_RECTOSIGMOID = re.compile(r"\b(re[ck]t|sigm)")
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """The cases in use, by rising id. An answer is its place in ANSWERS, or NONE."""
+
+    id: Ints
+    group: Ints
+    label: Ints
+    # Standing histology that no reviewer has set aside, even while it conflicts with the experts.
+    histology: Ints
+    conflict: Flags
+    set_aside: Flags
+    # The reviewer whose decision is the label, or NONE.
+    decider: Ints
+    has_patient: Flags
+    diminutive: Flags
+    rectosigmoid: Flags
+
+
+@dataclass(frozen=True, eq=False)
+class Standing:
+    """For each reader, case and round: the last unaided read, or else the aided one."""
+
+    case: Ints
+    reader: Ints
+    expert: Flags
+    round: Ints
+    aided: Flags
+    answer: Ints
+    # The aided answer that followed an unaided one, or NONE.
+    later: Ints
+    # The protocol's version, or IMPORTED.
+    version: Ints
+    # A place in `Records.findings`.
+    findings: Ints
+
+
+@dataclass(frozen=True)
+class Person:
+    name: str
+    code: str
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    cases: Cases
+    reads: Standing
+    findings: list[dict[str, str]]
+    people: dict[int, Person]
+    protocols: dict[int, Protocol]
+    excluded: int
+
+
+def revision(session: Session) -> tuple[int, int]:
+    """Differs whenever anything that `load` reads may have changed.
+
+    Every change but a read is audited in its own transaction. These are counts because the
+    highest id misses a transaction that commits after a younger one.
+    """
+    idle = or_(*(AuditEvent.action.startswith(prefix) for prefix in _IDLE))
+    changes = select(func.count()).select_from(AuditEvent).where(~idle).scalar_subquery()
+    reads = select(func.count()).select_from(Read).scalar_subquery()
+    return tuple(session.execute(select(changes, reads)).one())
+
+
+def load(session: Session, study: Study) -> Records:
+    cases = _cases(session, study)
+    reads, findings = _reads(session, study, cases)
+    users = session.execute(select(User.id, User.name, User.code))
+    versions = session.scalars(select(ProtocolVersion).filter_by(study_id=study.id))
+    excluded = select(func.count(Case.id)).filter_by(study_id=study.id, status=CaseStatus.EXCLUDED)
+    return Records(
+        cases,
+        reads,
+        findings,
+        people={user_id: Person(name, code) for user_id, name, code in users},
+        protocols={each.version: Protocol(**each.terms) for each in versions},
+        excluded=session.scalar(excluded) or 0,
+    )
+
+
+def joined(column: Any) -> ColumnElement[str]:
+    """A whole column as lines of one text: several times faster to fetch than its rows.
+
+    Aggregates of one query are fed the same rows in turn, so their lines correspond.
+    """
+    return func.coalesce(func.aggregate_strings(cast(column, Text), "\n"), "")
+
+
+def numbers(lines: str) -> Ints:
+    return np.fromstring(lines, dtype=np.intp, sep="\n")
+
+
+def _words(*columns: Any) -> ColumnElement[str]:
+    first, *others = (func.coalesce(cast(column, Text), "") for column in columns)
+    line: ColumnElement[str] = first
+    for other in others:
+        line = line + "|" + other
+    return line
+
+
+def _distinct(texts: Iterable[str]) -> tuple[list[str], Ints]:
+    """The distinct lines of these texts, and which of them each line is."""
+    lines = [line for text in texts if text for line in text.split("\n")]
+    places = dict(zip(dict.fromkeys(lines), count()))
+    return list(places), np.fromiter(map(places.__getitem__, lines), np.intp, len(lines))
+
+
+def _spread(kinds: Sequence[Sequence[int]], which: Ints, width: int) -> list[Ints]:
+    return [column[which] for column in np.array(kinds, np.intp).reshape(-1, width).T]
+
+
+def _cases(session: Session, study: Study) -> Cases:
+    in_use = Case.study_id == study.id, Case.status.in_(IN_USE)
+    kind = _words(
+        Case.label,
+        Case.source,
+        case((Case.patient.is_not(None), 1)),
+        case((Case.size_mm <= DIMINUTIVE_MM, 1)),
+        func.replace(Case.site, "\n", " "),
+    )
+    columns = joined(Case.id), joined(func.coalesce(Case.group_id, Case.id)), joined(kind)
+    id_lines, group_lines, kind_lines = session.execute(select(*columns).where(*in_use)).one()
+    ids = numbers(id_lines)
+    order = np.argsort(ids)
+    ids = ids[order]
+    lines, which = _distinct([kind_lines])
+    kinds = [
+        (CODES[label], source == Source.HISTOLOGY, bool(patient), bool(small), _is_distal(site))
+        for label, source, patient, small, site in (line.split("|", 4) for line in lines)
+    ]
+    label, by_histology, patient, small, distal = _spread(kinds, which[order], 5)
+
+    histology, decider = np.where(by_histology, label, NONE), np.full(len(ids), NONE)
+    conflict, set_aside = np.zeros((2, len(ids)), bool)
+    reviewed = (Case.source == Source.CONFLICT) | Case.id.in_(select(Decision.case_id))
+    rulings = (
+        select(Case.id, Case.source, Histology.answer, Decision.reviewer_id)
+        .outerjoin_from(Case, Histology, STANDING_HISTOLOGY)
+        .outerjoin(Decision, STANDING_DECISION)
+        .where(*in_use, Case.source != Source.HISTOLOGY, reviewed)
+    )
+    for case_id, source, found, reviewer_id in session.execute(rulings):
+        at = ids.searchsorted(case_id)
+        if source == Source.CONFLICT:
+            conflict[at], histology[at] = True, CODES[found or ""]
+        else:
+            set_aside[at] = found is not None
+            decider[at] = reviewer_id if source == Source.DECISION else NONE
+    group = numbers(group_lines)[order]
+    return Cases(
+        ids,
+        group,
+        label,
+        histology,
+        conflict,
+        set_aside,
+        decider,
+        patient > 0,
+        small > 0,
+        distal > 0,
+    )
+
+
+def _is_distal(site: str) -> bool:
+    """A site that also names the descending colon is not known to be in the rectosigmoid."""
+    words = key(site)
+    return bool(_RECTOSIGMOID.search(words)) and "desc" not in words
+
+
+def _reads(session: Session, study: Study, cases: Cases) -> tuple[Standing, list[dict[str, str]]]:
+    second = aliased(Read)
+    afterwards = select(second.answer).where(second.id == Assignment.read_id).scalar_subquery()
+    kind = _words(
+        Read.level,
+        Read.round,
+        case((Read.aided, 1)),
+        Read.answer,
+        case((Assignment.read_id != Assignment.unaided_read_id, afterwards)),
+        Read.protocol_version,
+    )
+    listing = (
+        select(Assignment.reader_id, joined(Read.case_id), joined(kind), joined(Read.findings))
+        .join_from(Assignment, Read, COUNTED_READ)
+        .where(Assignment.study_id == study.id)
+        .group_by(Assignment.reader_id)
+    )
+    rows = session.execute(listing).all()
+    theirs = [numbers(row[1]) for row in rows]
+    case_ids = np.concatenate([np.empty(0, np.intp), *theirs])
+    reader = np.repeat(np.array([row[0] for row in rows], np.intp), [len(ids) for ids in theirs])
+    lines, which = _distinct(row[2] for row in rows)
+    findings, which_findings = _distinct(row[3] for row in rows)
+    kinds = [
+        (level == Level.EXPERT, int(round_), bool(aided), CODES[answer], CODES[later], int(v or 0))
+        for level, round_, aided, answer, later, v in (line.split("|") for line in lines)
+    ]
+    # The reads of excluded, merged and split cases stay stored, as history.
+    keep = np.flatnonzero(np.isin(case_ids, cases.id))
+    expert, round_, aided, answer, later, version = _spread(kinds, which[keep], 6)
+    place = cases.id.searchsorted(case_ids[keep])
+    reads = Standing(
+        place,
+        reader[keep],
+        expert > 0,
+        round_,
+        aided > 0,
+        answer,
+        later,
+        version,
+        which_findings[keep],
+    )
+    return reads, from_json(f"[{','.join(findings)}]")

@@ -1,0 +1,1 @@
+"""The Agreement page's filters, charts and drill-down."""

@@ -1,0 +1,114 @@
+"""A section's tables and heatmaps on the page, and the cases behind a cell."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import streamlit as st
+
+from polypdesk.core.agreement import report
+from polypdesk.core.agreement.exhibits import Exhibit, Heatmap, Table
+from polypdesk.core.agreement.selection import Selection
+from polypdesk.core.library.browsing import Filter
+from polypdesk.pages.widgets.agreement import charts
+from polypdesk.pages.widgets.agreement.filters import address
+from polypdesk.pages.widgets.grid import grid
+from polypdesk.pages.widgets.theme import COLOURS, plain
+from polypdesk.pages.widgets.visit import Visit, refusals
+
+OPENED, CLICKS = "agreement opened", "agreement clicks"
+
+
+@dataclass(frozen=True)
+class Opened:
+    study: str
+    title: str
+    cases: dict[str, tuple[int, ...]]
+
+
+def show(visit: Visit, selection: Selection, exhibits: Sequence[Exhibit]) -> None:
+    """Where each reader has an exhibit of their own, one picker chooses among them."""
+    people = [each.whose for each in exhibits if isinstance(each, Heatmap) and each.whose]
+    whose = None
+    for exhibit in exhibits:
+        if isinstance(exhibit, Heatmap) and exhibit.whose:
+            if whose is None:
+                whose = st.selectbox("In detail, for", people, width=320)
+            if exhibit.whose != whose:
+                continue
+        personal = exhibit.whose if isinstance(exhibit, Heatmap) else exhibit.by_reader
+        st.subheader(exhibit.title + f": {plain(whose)}" * bool(personal), anchor=False)
+        note = plain(exhibit.note) + " Click a cell for its cases." * isinstance(exhibit, Heatmap)
+        link = f" [Download as CSV]({address(visit, selection, f'{exhibit.key}.csv')})"
+        st.caption(note + link * bool(exhibit.rows))
+        if isinstance(exhibit, Heatmap):
+            _heatmap(visit, exhibit)
+        elif exhibit.by_reader:
+            _table(replace(exhibit, rows=[row for row in exhibit.rows if row[0] == whose]))
+        elif exhibit.rows:
+            _table(exhibit)
+
+
+def _table(table: Table) -> None:
+    if not table.rows:
+        st.caption("They made no such read.")
+        return
+    st.html(report.markup("part.html", table=table, colours=COLOURS))
+    if spec := charts.intervals(table):
+        st.plotly_chart(spec, theme=None, config=charts.CONFIG, key=table.key, alt=table.title)
+
+
+def _heatmap(visit: Visit, exhibit: Heatmap) -> None:
+    # A new key after each click clears the selection, so that the same cell can be opened again.
+    key = f"agreement {exhibit.key} {st.session_state.get(CLICKS, 0)}"
+
+    def clicked() -> None:
+        """This holds the exhibit as it was drawn, whatever has been read since."""
+        for index in st.session_state[key].selection.point_indices[:1]:
+            row, column = list(exhibit.cells)[index]
+            down, across = exhibit.headers[:2]
+            title = f"{down}: {exhibit.rows[row]}. {across}: {exhibit.columns[column]}."
+            cases = {name: tuple(ids.tolist()) for name, ids in exhibit.cases(row, column).items()}
+            title = f"{exhibit.whose or exhibit.title}. {title}"
+            st.session_state[OPENED] = Opened(visit.study.code, title, cases)
+            st.session_state[CLICKS] = st.session_state.get(CLICKS, 0) + 1
+
+    st.plotly_chart(
+        charts.heatmap(exhibit),
+        width=220 + 150 * len(exhibit.columns),
+        theme=None,
+        config=charts.CONFIG,
+        key=key,
+        on_select=clicked,
+        selection_mode="points",
+        alt=exhibit.title,
+    )
+
+
+def opened_cases(visit: Visit) -> None:
+    """It stays open until dismissed, so that coming back from a case finds the others."""
+    opened: Opened | None = st.session_state.get(OPENED)
+    if opened and opened.study == visit.study.code:
+        _dialog(visit, opened)
+
+
+def _dismiss() -> None:
+    st.session_state.pop(OPENED, None)
+
+
+@st.dialog("Cases", width="large", on_dismiss=_dismiss)
+def _dialog(visit: Visit, opened: Opened) -> None:
+    st.write(plain(opened.title))
+    cases = opened.cases
+    chosen = next((name for name, ids in cases.items() if ids), next(iter(cases)))
+    if len(cases) > 1:
+        picked = st.segmented_control(
+            "Show",
+            list(cases),
+            default=chosen,
+            required=True,
+            format_func=lambda name: f"{name} ({len(cases[name]):,})",
+            label_visibility="collapsed",
+        )
+        chosen = picked or chosen
+    with refusals():
+        grid(visit, Filter(case_ids=cases[chosen]), key="agreement cases")
