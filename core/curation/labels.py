@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session, aliased
@@ -159,7 +159,8 @@ def _derive(
     marks: dict[int, list[Mark]] = defaultdict(list)
     for case_id, read_id, *raised in connection.execute(_MARKS.where(chosen)).all():
         marks[case_id] += [(read_id, mark) for mark in compress(_MARKED, raised)]
-    for row in connection.execute(_FACTS.where(chosen)).all():
+    facts: Sequence[Sequence[Any]] = connection.execute(_FACTS.where(chosen)).all()
+    for row in facts:
         case_id, label, source, doubted, histology_id, histology, verdict, *decision = row
         if case_id in supposed_histology:
             histology_id, histology = None, supposed_histology[case_id]

@@ -1,0 +1,1 @@
+"""Practice on teaching cases, with the answer shown at once."""

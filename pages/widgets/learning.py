@@ -1,0 +1,103 @@
+"""Learning curves and LC-CUSUM from practice."""
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from polypdesk.core.names import counted
+from polypdesk.core.practice.curves import WINDOW, Learner, learners
+from polypdesk.pages.widgets.theme import plain
+from polypdesk.pages.widgets.visit import Visit
+
+LINE, FAINT, LIMIT = "#8db6ff", "#909090", "#2bbf95"
+
+
+def learning(visit: Visit) -> None:
+    visit.heading("Progress in practice")
+    found = {learner.code: learner for learner in visit.read(learners, visit.study)}
+    if not found:
+        st.info("Curves appear here once a practice case has been answered.")
+        return
+    everyone = "review" in visit.pages
+    code = visit.user.code if visit.user.code in found else next(iter(found))
+    if everyone:
+        code = st.selectbox(
+            "Reader",
+            list(found),
+            list(found).index(code),
+            format_func=lambda each: found[each].name,
+            width=320,
+            label_visibility="collapsed",
+        )
+    _one(found[code])
+    if everyone:
+        st.subheader("Everyone", anchor=False)
+        st.dataframe([_summary(learner) for learner in found.values()], hide_index=True)
+    else:
+        st.caption("Only you and the reviewers can see this.")
+
+
+def _one(learner: Learner) -> None:
+    curve, cusum, classes = st.columns([5, 5, 4], gap="medium")
+    with curve:
+        st.subheader("Learning curve", anchor=False)
+        figure = _figure(list(learner.curve), "Answer", f"Right, of the last {WINDOW}", "%{y:.0%}")
+        figure.update_traces(marker_color=[FAINT if aided else LINE for aided in learner.aided])
+        _draw(figure.update_yaxes(range=[-0.03, 1.03], tickformat=".0%"))
+        st.caption(
+            f"{sum(learner.right):,} of {counted(len(learner.right), 'answer')} named the label. "
+            f"Grey points ({sum(learner.aided):,}) are cases whose label had been seen before."
+        )
+    with cusum:
+        st.subheader("LC-CUSUM", anchor=False)
+        scores, limit = list(learner.cusum.scores), learner.cusum.limit
+        figure = _figure(scores, "New case with histology", "Score", "%{y:.2f}")
+        figure.add_hline(limit, line_color=LIMIT, line_dash="dash", annotation_text="limit")
+        _draw(figure.update_yaxes(range=[-0.1, max([limit, *scores]) * 1.12]))
+        st.caption(
+            f"{_standing(learner).capitalize()}. The score rises with each right call of "
+            "neoplastic (serrated, adenoma, cancer) against not, and falls with a wrong one or "
+            "none. At the limit, an error rate of 10% fits much better than 20%. Only a first "
+            "sight of a case counts. Stills cannot certify competence."
+        )
+    with classes:
+        st.subheader("By class", anchor=False)
+        for each in learner.classes:
+            slip = f"; most often called {each.mistaken_for}" if each.mistaken_for else ""
+            text = f"{each.label.capitalize()}: {each.right:,} of {each.answered:,} right{slip}"
+            st.progress(each.right / each.answered, plain(text))
+        st.caption("Weak classes come up more often.")
+
+
+def _standing(learner: Learner) -> str:
+    if reached := learner.cusum.reached_at:
+        return f"reached the limit after {counted(reached, 'case')}"
+    return f"below the limit after {counted(len(learner.cusum.scores), 'case')}"
+
+
+def _summary(learner: Learner) -> dict[str, object]:
+    weakest = min(learner.classes, key=lambda each: each.right / each.answered)
+    return {
+        "Reader": learner.name,
+        "Answers": len(learner.right),
+        "Right": f"{sum(learner.right) / len(learner.right):.0%}",
+        f"Right, of the last {WINDOW}": f"{learner.curve[-1]:.0%}",
+        "Weakest class": str(weakest.label) if weakest.mistaken_for else "",
+        "LC-CUSUM": _standing(learner),
+    }
+
+
+def _figure(values: list[float], across: str, up: str, hover: str) -> go.Figure:
+    trace = go.Scatter(
+        x=list(range(1, len(values) + 1)),
+        y=values,
+        mode="lines+markers",
+        line_color=LINE,
+        marker_size=5,
+        hovertemplate=f"{across} %{{x}}: {hover}<extra></extra>",
+    )
+    figure = go.Figure(trace).update_xaxes(title=across, range=[0, max(10, len(values) + 1)])
+    return figure.update_yaxes(title=up).update_layout(margin={"t": 10, "b": 0, "l": 0, "r": 0})
+
+
+def _draw(figure: go.Figure) -> None:
+    st.plotly_chart(figure, height=280, config={"displayModeBar": False})
