@@ -1,5 +1,9 @@
 """Drawn stand-ins for colonoscopy frames. Each says on its face that it is simulated."""
 
+from collections.abc import Sequence
+from typing import IO, NamedTuple
+
+import av
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 from scipy.spatial import KDTree
@@ -20,11 +24,15 @@ def _noise(chance: np.random.Generator, cells: int) -> np.ndarray:
     return np.asarray(coarse.resize(GRID, Image.Resampling.BICUBIC))
 
 
-def draw_frame(answer: Answer, light: Light, seed: int) -> Image.Image:
-    """One seed gives the same scene in either light."""
-    chance = np.random.default_rng(seed)
+class Scene(NamedTuple):
+    frames: dict[Light, Image.Image]
+    # Round the lesion, if there is one: x, y, width, height.
+    box: tuple[int, int, int, int] | None
+
+
+def draw_scene(answer: Answer, seed: int) -> Scene:
+    chance, box = np.random.default_rng(seed), None
     y, x = np.mgrid[: GRID[1], : GRID[0]].astype(np.float32)
-    mucosa, vessel = (np.array(colour, np.float32) for colour in PALETTES[light])
     lumen = np.hypot(x - chance.uniform(40, 320), y - chance.uniform(30, 90))
     folds = np.sin((lumen + 14 * _noise(chance, 4)) / chance.uniform(14, 24))
     shade = (0.3 + 0.7 * np.clip(lumen / 170, 0, 1)) * (1 + 0.09 * folds + 0.07 * _noise(chance, 5))
@@ -34,28 +42,47 @@ def draw_frame(answer: Answer, light: Light, seed: int) -> Image.Image:
         ragged, edge = (0.16, 0.3) if answer == Answer.SERRATED else (0.04, 0.06)
         reach = np.hypot((x - centre[0]) / 1.2, y - centre[1]) / radius + ragged * _noise(chance, 9)
         inside = np.clip((1 - reach) / edge, 0, 1)
-        darkness += inside * (_surface(answer, chance, x, y) - darkness)
+        darkness += inside * (_surface(answer, chance, x, y, inside > 0) - darkness)
         shade += inside * (0.92 + 0.25 * np.sqrt(np.clip(1 - reach**2, 0, 1)) - shade)
-        shade *= 1 - (0.05 if answer == Answer.SERRATED else 0.3) * np.exp(
-            -(((reach - 1.03) / 0.08) ** 2)
-        )
-    pixels = shade[..., None] * (mucosa + darkness[..., None] * (vessel - mucosa))
-    pixels += 255 * np.clip(_noise(chance, 70) - 2.9, 0, 1)[..., None] * 3
-    scene = Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).resize(
-        SIZE, Image.Resampling.LANCZOS
-    )
-    return _as_screen(scene.filter(ImageFilter.UnsharpMask(2, 60)))
+        rim = np.exp(-(((reach - 1.03) / 0.08) ** 2))
+        shade *= 1 - (0.05 if answer == Answer.SERRATED else 0.3) * rim
+        corners = np.array([centre - (1.2 * radius, radius), (2.4 * radius, 2 * radius)])
+        left, top, width, height = (corners * SIZE[0] / GRID[0]).astype(int).ravel().tolist()
+        box = left, top, width, height
+    glints = 3 * 255 * np.clip(_noise(chance, 70) - 2.9, 0, 1)[..., None]
+    frames = {}
+    for light, (mucosa, vessel) in PALETTES.items():
+        colour = mucosa + darkness[..., None] * np.subtract(vessel, mucosa)
+        pixels = (shade[..., None] * colour + glints).clip(0, 255).astype(np.uint8)
+        sharp = Image.fromarray(pixels).filter(ImageFilter.UnsharpMask(1, 60))
+        frames[light] = _as_screen(sharp.resize(SIZE, Image.Resampling.BICUBIC))
+    return Scene(frames, box)
+
+
+def write_video(file: IO[bytes], frames: Sequence[Image.Image], *, seconds_each: int) -> None:
+    """A slide show, one picture a second, that stands in for a recorded procedure."""
+    with av.open(file, "w", format="mp4") as container:
+        stream = container.add_stream("libx264", 1, options={"preset": "ultrafast"})
+        stream.width, stream.height = SIZE
+        pictures = [av.VideoFrame.from_image(each).reformat(format="yuv420p") for each in frames]
+        for second in range(len(frames) * seconds_each):
+            picture = pictures[second // seconds_each]
+            picture.pts = second
+            container.mux(stream.encode(picture))
+        container.mux(stream.encode(None))
 
 
 def _surface(
-    answer: Answer, chance: np.random.Generator, x: np.ndarray, y: np.ndarray
+    answer: Answer, chance: np.random.Generator, x: np.ndarray, y: np.ndarray, inside: np.ndarray
 ) -> np.ndarray:
     """How far each pixel goes towards the vessels' colour; below zero it is paler than mucosa."""
     step = {Answer.HYPERPLASTIC: 7, Answer.SERRATED: 13, Answer.ADENOMA: 9}[answer]
     pits = np.mgrid[: GRID[0] : step, : GRID[1] : step].reshape(2, -1).T
     pits = pits + chance.normal(0, step / 5, pits.shape)
     points = np.stack([x + 2 * _noise(chance, 30), y + 2 * _noise(chance, 30)], axis=-1)
-    near, next_near = np.moveaxis(np.asarray(KDTree(pits).query(points, k=2)[0]), -1, 0)
+    distances = np.zeros_like(points)
+    distances[inside] = KDTree(pits).query(points[inside], k=2)[0]
+    near, next_near = np.moveaxis(distances, -1, 0)
     if answer == Answer.ADENOMA:
         pattern = 0.1 + 0.95 * np.exp(-(((next_near - near) / 2.2) ** 2))
     elif answer == Answer.SERRATED:
