@@ -44,9 +44,9 @@ def test_a_bad_setting_is_named(monkeypatch):
 
 def test_a_first_start_with_a_certificate_serves_https_and_stops_with_its_worker(tmp_path):
     cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
-    command = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test", "-addext"]
-    names = "subjectAltName=IP:127.0.0.1"
-    subprocess.run([*command, names, "-out", cert, "-keyout", key], check=True, capture_output=True)
+    command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -out cert.pem"
+    command += " -keyout key.pem -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
     with Server(Settings(home=tmp_path / "home"), tls_cert=cert, tls_key=key) as server:
         form = {"name": "admin", "password": PASSWORD, "again": PASSWORD}
         response = server.client().post(server.first_link(), data=form)

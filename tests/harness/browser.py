@@ -96,3 +96,9 @@ def on_screen(page):
     """The pixels of the frame that the viewer shows."""
     address = page.locator(".picture canvas").evaluate("canvas => canvas.toDataURL()")
     return Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))).convert("RGB")
+
+
+def settled(page):
+    """Wait until the page's script has run to its end."""
+    expect(page.get_by_role("button", name="Sign out")).to_be_attached()
+    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")

@@ -42,6 +42,11 @@ export function create({ user, name, simulated }) {
     el("span.quiet", {}, name),
     el("button", {}, "Sign out"),
   );
+  // The viewer hides Streamlit's connection dialog, but until it is closed the page stays inert.
+  new MutationObserver(() => {
+    const dialog = document.querySelector("[data-testid=stDialog]");
+    if (dialog && !dialog.checkVisibility()) dialog.querySelector("[aria-label=Close]")?.click();
+  }).observe(document.body, { childList: true, subtree: true });
   outbox.flush();
   setInterval(beat, BEAT_MS);
   return { root };
