@@ -3,19 +3,33 @@
 import streamlit as st
 
 from polypdesk.core.jobs import ledger
+from polypdesk.db.terms import JobState
 from polypdesk.pages.widgets.outcome import show_job
 from polypdesk.pages.widgets.theme import plain
 from polypdesk.pages.widgets.visit import Visit
+
+STATES = {
+    JobState.QUEUED: ":gray-badge[Waiting]",
+    JobState.RUNNING: ":blue-badge[Running]",
+    JobState.DONE: ":green-badge[Done]",
+    JobState.FAILED: ":red-badge[Failed]",
+    JobState.CANCELLED: ":gray-badge[Cancelled]",
+}
 
 
 def render(visit: Visit) -> None:
     st.title("Jobs", anchor=False)
     jobs = visit.read(ledger.recent)
     if not jobs:
-        st.info("Imports appear here while they run, and afterwards with their outcome.")
-    names: dict[int | None, str] = {study.id: study.name for study in visit.studies}
+        st.info(
+            "Imports and exports appear here while they run, and afterwards with their outcome."
+        )
+    names: dict[int | None, str] = {study.id: plain(study.name) for study in visit.studies}
     for place, job in enumerate(jobs):
-        title = f"**{job.kind}** · {plain(names.get(job.study_id, ''))} · {job.state}"
-        with st.expander(title, expanded=place == 0 or job.state in ledger.OPEN):
-            show_job(visit, job)
-            st.code("\n".join(job.log) or "Queued", language=None)
+        state = STATES[job.state]
+        if (report := ledger.report_of(job)) and report.refused:
+            state = f":orange-badge[Done, {len(report.refused):,} not taken]"
+        when = f"{job.created_at:%Y-%m-%d %H:%M} UTC"
+        title = " · ".join(filter(None, [f"**{job.kind}**", names.get(job.study_id), when]))
+        with st.expander(f"{state} {title}", expanded=place == 0 or job.state in ledger.OPEN):
+            show_job(visit, job, log=True)

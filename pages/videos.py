@@ -5,45 +5,55 @@ import datetime as dt
 import streamlit as st
 
 from polypdesk.core.library import cutting
+from polypdesk.core.library.editing import Details
 from polypdesk.core.names import counted
+from polypdesk.core.tables.manifest import MAX_SIZE_MM
 from polypdesk.db.terms import Light
 from polypdesk.pages.widgets.component import mount
-from polypdesk.pages.widgets.visit import Visit, done
+from polypdesk.pages.widgets.visit import Visit
 
 
 def render(visit: Visit) -> None:
     visit.heading("Videos")
-    listed = visit.read(cutting.clips, visit.study)
-    if not listed:
+    videos = {video.code: video for video in visit.read(cutting.videos, visit.study)}
+    if not videos:
         st.info("Import a video, and cut it into cases here. A short clip is a case by itself.")
         visit.button_to("import", "Import videos", primary=True)
         return
-    clips = {clip.code: clip for clip, _ in listed}
-    titles = {
-        clip.code: f"{clip.file} · {dt.timedelta(seconds=round(clip.seconds))} · "
-        + (counted(cases, "case") if cases else "not cut yet")
-        for clip, cases in listed
-    }
-    # The list is sorted and titled by what has been cut, so the choice is kept by its code.
-    last = st.session_state.get("video")
-    video, who, when = st.columns([3, 1, 1])
-    code = st.session_state["video"] = video.selectbox(
-        "Video",
-        clips,
-        index=list(clips).index(last) if last in clips else 0,
-        format_func=titles.__getitem__,
+    state = st.session_state
+    # Titles change as cases are cut, and the box must then be told its choice again.
+    state["video"] = state["video"] if state.get("video") in videos else next(iter(videos))
+    which, who, when = st.columns([3, 1, 1])
+    code = which.selectbox("Video", videos, format_func=lambda c: _title(videos[c]), key="video")
+    video = videos[code]
+
+    def save(field: str) -> None:
+        visit.write(cutting.describe, code, Details(**{field: state[f"video {field}"]}))
+        state["toast"] = "Saved for this video and its cases."
+
+    state["video patient"], state["video date"] = video.patient or "", video.date
+    who.text_input(
+        "Patient id",
+        max_chars=200,
+        placeholder="Masked; type to replace" if video.masked else None,
+        key="video patient",
+        on_change=save,
+        args=("patient",),
     )
-    clip = clips[code]
-    patient = who.text_input("Patient id", clip.patient or "", max_chars=200, key=f"who {code}")
-    date = when.date_input("Date", clip.date, min_value=dt.date(1980, 1, 1), key=f"when {code}")
-    if (patient.strip() or None, date) != (clip.patient, clip.date):
-        visit.write(cutting.set_patient, clip, patient, date)
-        done("Saved for this video and its cases.")
+    first = dt.date(1900, 1, 1)
+    when.date_input("Date", None, first, key="video date", on_change=save, args=("date",))
     data = {
         "clip": code,
         "lights": list(Light),
-        "light": clip.light,
+        "light": video.light,
         "mostFrames": cutting.MOST_FRAMES,
-        "stamp": [clip.patient, clip.date],
+        "largest": MAX_SIZE_MM,
+        "stamp": [video.patient, video.date],
     }
     mount("sheet", data, key=f"sheet {code}")
+
+
+def _title(video: cutting.Video) -> str:
+    name = video.file or f"Video {video.code[-6:]}, masked until you have read it"
+    length = dt.timedelta(seconds=round(video.seconds))
+    return f"{name} · {length} · {counted(video.cases, 'case') if video.cases else 'not cut yet'}"

@@ -1,19 +1,16 @@
 """Uploads and downloads, streamed so that their size costs no memory."""
 
-from collections.abc import Iterator
 from urllib.parse import unquote
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from polypdesk.app.routes.api import Call, api
 from polypdesk.core.errors import Refused
-from polypdesk.core.exports.table import zip_tables
+from polypdesk.core.exports import stored
 from polypdesk.core.intake import uploads
-
-CHUNK = 2**20
 
 
 async def receive_file(request: Request) -> Response:
@@ -32,23 +29,14 @@ async def receive_file(request: Request) -> Response:
     return JSONResponse({})
 
 
-def download_tables(call: Call) -> Response:
+def download_export(call: Call) -> Response:
     with call.home.db.read() as session:
-        study = call.study(session)
-    identified = call.request.query_params.get("identified") == "true"
-    file = zip_tables(call.home, call.user, study, identified=identified)
-
-    def chunks() -> Iterator[bytes]:
-        with file:
-            yield from iter(lambda: file.read(CHUNK), b"")
-
-    name = f"{study.code}{'-identified' * identified}.zip"
-    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
-    return StreamingResponse(chunks(), media_type="application/zip", headers=headers)
+        path, name = stored.download(session, call.user, call.home, call["job"])
+    return FileResponse(path, media_type="application/zip", filename=name)
 
 
 ROUTES = [
     api("POST", "/uploads", lambda call: {"upload": uploads.begin(call.home, call.user)}),
     Route("/api/uploads/{upload}", receive_file, methods=["PUT"]),
-    api("GET", "/studies/{study}/tables.zip", download_tables),
+    api("GET", "/exports/{job}", download_export),
 ]

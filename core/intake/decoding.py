@@ -143,12 +143,10 @@ class Decoder:
             decoded.clip = StagedClip(sha256, None, place)
             path.unlink()
             return
-        scan = video.scan(path, progress=partial(self._advance, number, 0.1, 1))
         folder = place / "clip"
         (folder / "moments").mkdir(parents=True)
-        source = path.replace(folder / "source")
-        for index, moment in enumerate(scan.moments):
-            (folder / "moments" / f"{index}.jpg").write_bytes(moment.thumbnail)
+        source, progress = path.replace(folder / "source"), partial(self._advance, number, 0.1, 1)
+        scan = video.scan(source, progress=progress, thumbnails=folder / "moments")
         decoded.clip = StagedClip(sha256, scan, folder)
         if self.loose_frames:
             limit = max(KEY_FRAMES, int(scan.seconds / SECONDS_A_LOOSE_FRAME))

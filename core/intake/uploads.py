@@ -5,7 +5,7 @@ import re
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -75,6 +75,12 @@ def set_aside(home: Home, admin: User, code: str, file: Incoming, *, limit: int)
     return path
 
 
+def withdraw(home: Home, admin: User, code: str) -> None:
+    """Remove files that the admin no longer wants to import."""
+    with suppress(NotFound):
+        shutil.rmtree(folder(home, admin, code), ignore_errors=True)
+
+
 def discard(home: Home, code: str) -> None:
     shutil.rmtree(home.upload(code), ignore_errors=True)
 
@@ -82,5 +88,6 @@ def discard(home: Home, code: str) -> None:
 def discard_stale(home: Home, *, keep: set[str]) -> None:
     """Uploads that nobody imported, and what killed work left behind, still hold patient data."""
     for path in [*home.upload("").glob("*"), *home.scratch("").glob("*")]:
-        if path.name not in keep and time.time() - path.stat().st_mtime > KEEP_SECONDS:
-            shutil.rmtree(path, ignore_errors=True)
+        with suppress(FileNotFoundError):  # an import has just ended
+            if path.name not in keep and time.time() - path.stat().st_mtime > KEEP_SECONDS:
+                shutil.rmtree(path, ignore_errors=True)

@@ -21,6 +21,7 @@ from polypdesk.core.library import editing
 from polypdesk.core.library.editing import Details
 from polypdesk.core.pixels.moments import key_moments
 from polypdesk.core.pixels.picture import Box
+from polypdesk.core.reading import blinding
 from polypdesk.db.statements import lock
 from polypdesk.db.tables import Case, Clip, Frame, Image, Moment, Study, User, random_code
 from polypdesk.db.terms import CaseStatus, Light, Role
@@ -51,6 +52,44 @@ class Sheet:
     cuts: list[dict[str, object]]
 
 
+@dataclass(frozen=True)
+class Video:
+    """Its file and patient are withheld from an admin who has yet to read one of its cases."""
+
+    code: str
+    masked: bool
+    file: str | None
+    patient: str | None
+    date: dt.date | None
+    light: Light
+    seconds: float
+    cases: int
+
+
+def videos(session: Session, admin: User, study: Study) -> list[Video]:
+    """The uncut ones first; then by name, or at random, as import order can tell the diagnosis."""
+    hidden = _masked_clips(session, admin, study.id)
+    found = [
+        Video(
+            clip.code,
+            masked := clip.id in hidden,
+            None if masked else clip.file,
+            None if masked else clip.patient,
+            clip.date,
+            clip.light,
+            clip.seconds,
+            cases,
+        )
+        for clip, cases in clips(session, admin, study)
+    ]
+    return sorted(found, key=lambda each: (each.cases > 0, each.masked, each.file or each.code))
+
+
+def _masked_clips(session: Session, admin: User, study_id: int) -> set[int | None]:
+    ahead = Case.study_id == study_id, Frame.clip_id.is_not(None), blinding.masked(session, admin)
+    return set(session.scalars(select(Frame.clip_id).join(Case).where(*ahead).distinct()))
+
+
 def clips(session: Session, admin: User, study: Study) -> list[tuple[Clip, int]]:
     """The study's videos with their number of cases, the uncut ones first."""
     require(admin, Role.ADMIN)
@@ -77,19 +116,18 @@ def thumbnail(home: Home, clip: Clip, number: int) -> Path:
     return path
 
 
-def set_patient(
-    session: Session, admin: User, clip: Clip, patient: str, date: dt.date | None
-) -> None:
-    """The video's patient and date pass to its cases, except where a case has its own."""
-    require(admin, Role.ADMIN)
+def describe(session: Session, admin: User, code: str, details: Details) -> None:
+    """Set the patient or the date, whichever is given, here and in cases without their own."""
+    clip = get_clip(session, admin, code)
     lock(session, clip.study_id)
-    details = Details(patient=patient, date=date)
-    for case in session.scalars(
-        select(Case).join(Frame).where(Frame.clip_id == clip.id).distinct()
-    ):
-        case.patient = details.patient if case.patient in (None, clip.patient) else case.patient
-        case.date = date if case.date in (None, clip.date) else case.date
-    clip.patient, clip.date = details.patient, date
+    cases = session.scalars(select(Case).join(Frame).where(Frame.clip_id == clip.id).distinct())
+    given = details.model_dump(include={"patient", "date"}, exclude_unset=True)
+    for case in cases:
+        for key, value in given.items():
+            if getattr(case, key) in (None, getattr(clip, key)):
+                setattr(case, key, value)
+    for key, value in given.items():
+        setattr(clip, key, value)
     _settle(session, admin, clip)
     audit.record(session, admin, "clip.edited", clip_id=clip.id)
 
@@ -100,6 +138,7 @@ def sheet(session: Session, admin: User, code: str) -> Sheet:
     moments = _moments(session, clip)
     number_at = {moment.time: moment.number for moment in moments}
     cuts: list[dict[str, object]] = []
+    masked = clip.id in _masked_clips(session, admin, clip.study_id)
     cases = select(Case).filter_by(clip_id=clip.id, status=CaseStatus.ACTIVE).order_by(Case.start)
     for case in session.scalars(cases).all():
         inside = [m.number for m in moments if (case.start or 0) <= m.time < (case.end or 0)]
@@ -110,6 +149,8 @@ def sheet(session: Session, admin: User, code: str) -> Sheet:
             if frame.time in number_at
         ]
         details = Details.model_validate(case, from_attributes=True)
+        if masked or details.patient == clip.patient:
+            details.patient = None
         stretch = {"first": min(inside, default=0), "last": max(inside, default=0)}
         cuts.append({"case": case.code, "frames": picks, "details": details, **stretch})
     return Sheet([{"time": m.time, "usable": m.usable, "frozen": m.frozen} for m in moments], cuts)
@@ -177,7 +218,8 @@ def _case(
     session: Session, admin: User, clip: Clip, wanted: Cut, moments: Sequence[Moment]
 ) -> Case:
     start = moments[wanted.first].time if wanted.first else 0.0
-    end = moments[wanted.last + 1].time if wanted.last + 1 < len(moments) else clip.seconds
+    # A moment stands for its second, so the stretch ends where the next one's second begins.
+    end = moments[wanted.last + 1].time // 1 if wanted.last + 1 < len(moments) else clip.seconds
     if wanted.case:
         case = _own_case(session, clip, wanted.case)
     else:
@@ -190,7 +232,8 @@ def _case(
         )
     case.start, case.end = start, end
     for key, value in wanted.details:
-        setattr(case, key, value or (getattr(clip, key) if key in ("patient", "date") else None))
+        inherited = key in ("patient", "date") and (getattr(case, key) or getattr(clip, key))
+        setattr(case, key, value or inherited or None)
     session.add(case)
     session.flush()
     editing.note(session, admin, case, "Recut" if wanted.case else "Cut from a video", "cut")

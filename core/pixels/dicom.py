@@ -87,10 +87,11 @@ class _Frames:
             and header.BitsAllocated == 8
             and not header.PhotometricInterpretation.startswith("YBR")
         )
-        if not self._lossless_jpeg and not _has_decoder(syntax):
+        deep_jpeg = syntax in uid.JPEGTransferSyntaxes and header.BitsStored > 8
+        if deep_jpeg or not (self._lossless_jpeg or _has_decoder(syntax)):
             raise Refused(
-                f"The DICOM compression ({syntax.name}) is not supported; "
-                "export it uncompressed, or as JPEG, JPEG 2000 or RLE."
+                f"The DICOM compression ({syntax.name}, {header.BitsStored} bits) is not "
+                "supported; export it uncompressed, or as 8-bit JPEG, JPEG-LS, JPEG 2000 or RLE."
             )
         if syntax.is_deflated or "TransferSyntaxUID" not in header.file_meta:
             # pydicom cannot stream these.
@@ -153,7 +154,8 @@ def _pictures(frames: _Frames) -> list[Picture]:
     rate = _rate(frames.header)
     sampled = every[:: int(SAMPLE_GAP * (rate or 1)) + 1]
     index_at = {index / (rate or 1): index for index in sampled}
-    moments = moments_of(zip(index_at, map(_reduced, frames.images(sampled)), strict=True), field)
+    samples = zip(index_at, map(_reduced, frames.images(sampled)), strict=True)
+    moments = list(moments_of(samples, field))
     keys = key_moments(moments) if rate else key_moments(moments, limit=MAX_FRAMES)
     chosen = [index_at[moments[key].time] for key in keys]
     return [from_pixels(image, field=field) for image in frames.images(chosen)]

@@ -25,7 +25,7 @@ _TURNS: dict[int, list[Filter]] = {
     270: [("transpose", "clock")],
 }
 _BLOCK = 16
-_COMBED_SHARE = 0.005  # of the blocks
+_COMBED_SHARE, _STRIPED_SHARE = 0.005, 0.03  # of the blocks
 
 
 class Display:
@@ -81,14 +81,21 @@ def is_interlaced(frame: av.VideoFrame) -> bool:
     grey = frame.to_ndarray(format="gray").astype(np.int16)
     grey = grey[: rows * _BLOCK + 4, : columns * _BLOCK]
 
-    def roughness(above: np.ndarray, below: np.ndarray) -> np.ndarray:
-        bend = np.abs(above + below - 2 * grey[2:-2])
-        means: np.ndarray = bend.reshape(rows, _BLOCK, columns, _BLOCK).mean(axis=(1, 3))
-        return means
+    def bends(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+        """By block row, pair of lines, field, block column and pixel."""
+        bend: np.ndarray = above + below - 2 * grey[2:-2]
+        return bend.reshape(rows, _BLOCK // 2, 2, columns, _BLOCK)
 
+    near = bends(grey[1:-3], grey[3:-1])
+    rough, rough_in_field = (
+        np.abs(each).mean(axis=(1, 2, 4)) for each in (near, bends(grey[:-4], grey[4:]))
+    )
     # Only in a comb is a line more like the next but one than like the next.
-    combed = roughness(grey[1:-3], grey[3:-1]) > 1.5 * roughness(grey[:-4], grey[4:]) + 4
-    return bool(combed.mean() > _COMBED_SHARE)
+    combed = rough > 1.5 * rough_in_field + 4
+    # Fine texture hides that, but not that the lines go up and down in strict turn.
+    alternation = np.abs((near[:, :, 0] - near[:, :, 1]).mean(axis=1)).mean(axis=2) / 2
+    striped = alternation > np.maximum(0.8 * rough, 4)
+    return bool(combed.mean() > _COMBED_SHARE or striped.mean() > _STRIPED_SHARE)
 
 
 def filtered(frames: Iterable[av.VideoFrame], filters: Sequence[Filter]) -> Iterator[av.VideoFrame]:

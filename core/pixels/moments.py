@@ -16,10 +16,11 @@ from polypdesk.core.pixels.views import encode_thumbnail, fit
 
 SAMPLE_GAP = 0.11  # seconds; frames closer together than this are not all judged
 
-_THUMBNAIL_SIZE = 192
+_THUMBNAIL_SIZE = 320
 _STILL = 1.0  # mean change, in grey levels, within which two frames show the same picture
 _FREEZE = 0.4  # seconds for which a picture must stand still
-_FAIR = 0.6  # share of the best moment's quality that the other key moments must reach
+_FAIR = 0.7  # share of the best moment's quality that the other key moments must reach
+_APART = 0.5  # seconds between key moments at least
 _DISTINCT = 32  # bits of likeness in which key moments differ at least
 
 
@@ -63,10 +64,10 @@ def judging_step(height: int) -> int:
     return max(1, round(height / JUDGED_HEIGHT))
 
 
-def moments_of(samples: Iterable[tuple[float, Preview]], field: Box) -> list[Moment]:
+def moments_of(samples: Iterable[tuple[float, Preview]], field: Box) -> Iterator[Moment]:
     """The best of each second, from times and reduced frames in time order."""
     seconds = groupby(_candidates(samples, field), key=lambda candidate: int(candidate.time))
-    return [_moment(max(candidates, key=_merit)) for _, candidates in seconds]
+    return (_moment(max(candidates, key=_merit)) for _, candidates in seconds)
 
 
 def key_moments(moments: Sequence[Judged], *, limit: int = 6) -> list[int]:
@@ -74,7 +75,7 @@ def key_moments(moments: Sequence[Judged], *, limit: int = 6) -> list[int]:
     ranked = sorted(range(len(moments)), key=lambda index: _merit(moments[index]), reverse=True)
     if not ranked:
         return []
-    floor = _FAIR * moments[ranked[0]].quality
+    floor = _FAIR * max((moment.quality for moment in moments if moment.usable), default=0)
     good = [
         i
         for i in ranked
@@ -83,7 +84,7 @@ def key_moments(moments: Sequence[Judged], *, limit: int = 6) -> list[int]:
     times = [moment.time for moment in moments]
     chosen = ranked[:1]
     # Spread over the stretch first: its sharpest seconds tend to be one view.
-    for spacing in ((max(times) - min(times)) / (2 * max(1, limit)), 0):
+    for spacing in ((max(times) - min(times)) / (2 * max(1, limit)), _APART):
         for index in good:
             moment = moments[index]
             if len(chosen) < limit and all(

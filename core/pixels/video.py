@@ -1,7 +1,7 @@
 """Scan a video for its best moments, and take frames and stretches out of it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -36,12 +36,19 @@ class Scan:
     moments: list[Moment]
 
 
-def scan(path: Path, *, progress: Callable[[float], None]) -> Scan:
-    """Read the whole video. `progress` gets the share done, once per second of video."""
+def scan(path: Path, *, progress: Callable[[float], None], thumbnails: Path | None = None) -> Scan:
+    """Read the whole video. `progress` gets the share done, once per second of video.
+
+    Given a folder for `thumbnails`, they go there by number instead of staying in memory.
+    """
+    moments: list[Moment] = []
     with open_recording(path) as recording:
         display = Display(recording)
         field = _field(recording, display)
-        moments = moments_of(_samples(recording, display, progress), field)
+        for moment in moments_of(_samples(recording, display, progress), field):
+            if thumbnails:
+                (thumbnails / f"{len(moments)}.jpg").write_bytes(moment.thumbnail)
+            moments.append(replace(moment, thumbnail=b"") if thumbnails else moment)
         seconds = recording.verified_seconds()
     progress(1.0)
     return Scan(seconds, display.width, display.height, field, moments)

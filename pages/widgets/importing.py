@@ -8,7 +8,7 @@ from typing import Any
 import streamlit as st
 
 from polypdesk.core.errors import Refused
-from polypdesk.core.intake import orders
+from polypdesk.core.intake import orders, uploads
 from polypdesk.core.intake.report import TableChoices
 from polypdesk.core.jobs import ledger
 from polypdesk.core.tables.dates import AmbiguousDates
@@ -36,6 +36,7 @@ class Draft:
 
         def arrived(message: dict[str, Any]) -> None:
             self.state[slot] = str(message["upload"])
+            self.state.setdefault("uploads", set()).add(self.state[slot])
             self.state.pop("remembered", None)
 
         data = {"prompt": prompt, "folders": folders}
@@ -68,7 +69,12 @@ class Draft:
         return job
 
     def start_over(self, label: str) -> None:
-        st.button(label, on_click=st.session_state.pop, args=(self._name,))
+        def forget() -> None:
+            for upload in self.state.get("uploads", ()):
+                uploads.withdraw(self.visit.home, self.visit.user, upload)
+            st.session_state.pop(self._name, None)
+
+        st.button(label, on_click=forget)
 
 
 def confirm_columns(

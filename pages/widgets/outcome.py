@@ -27,31 +27,48 @@ def show_report(report: Report, noun: str, *, verb: str = "added") -> None:
     if report.refused:
         shown = report.refused[:MOST_REFUSALS_SHOWN]
         st.dataframe([{"File": each.file, "Why": each.reason} for each in shown], hide_index=True)
+        if more := len(report.refused) - len(shown):
+            st.caption(f"And {more:,} more.")
 
 
-def show_job(visit: Visit, job: Job) -> None:
-    """An open job follows itself, and draws the page anew when it ends."""
+def show_job(visit: Visit, job: Job, *, log: bool = False) -> None:
+    """An open job follows itself, and draws the page anew when it starts or ends."""
     if job.state in ledger.OPEN:
-        st.fragment(_follow, run_every=REFRESH_SECONDS)(visit, job.code)
-    elif report := ledger.report_of(job):
-        show_report(report, "file" if job.kind == ledger.Kind.FRAMES else "row")
+        st.fragment(_follow, run_every=REFRESH_SECONDS)(visit, job.code, job.state, log)
+        return
+    if report := ledger.report_of(job):
+        kind = ledger.Kind(job.kind)
+        if kind == ledger.Kind.EXPORT:
+            st.success("The export is ready. Download it on the Export page.")
+        else:
+            show_report(report, kind.noun)
     else:
-        st.error(plain(job.outcome["cause"]) if job.outcome else "Cancelled. Nothing was kept.")
+        if job.outcome:
+            st.error(plain(job.outcome["cause"]))
+        else:
+            st.info("Cancelled. It changed nothing.")
         _act(visit, job, "Try again", ledger.retry)
+    _log(job, log)
 
 
-def _follow(visit: Visit, code: str) -> None:
+def _follow(visit: Visit, code: str, state: JobState, log: bool) -> None:
     job = visit.read(ledger.get_job, code)
-    if job.state not in ledger.OPEN:
+    if job.state != state:
         st.rerun()
     text = "Waiting for its turn" if job.state == JobState.QUEUED else f"{job.progress:.0%} done"
     if (left := ledger.seconds_left(job)) is not None:
         rest = counted(round(left / 60), "minute") if left > 90 else counted(round(left), "second")
-        text += f", about {rest} left"
+        text += f", about {rest} left" if left >= 1 else ""
     st.progress(job.progress, f"{text}. You can close this tab.")
     if not visit.read(ledger.worker_is_alive):
         st.warning("No worker is running yet. If this lasts, look at the server's log.")
     _act(visit, job, "Cancel", ledger.cancel)
+    _log(job, log)
+
+
+def _log(job: Job, wanted: bool) -> None:
+    if wanted and job.log:
+        st.code("\n".join(job.log), language=None)
 
 
 def _act(visit: Visit, job: Job, label: str, rule: Callable[..., None]) -> None:

@@ -72,7 +72,8 @@ def write_video(
     matrix = matrix or ("itu709" if first.height > 576 else "itu601")
     clock = Fraction(1, 1000 if times else rate)
     x264 = {"preset": "veryfast", "crf": "16", "g": "20"}
-    defaults = x264 if codec == "libx264" else {"qmin": "2", "qmax": "2", "g": "12"}
+    x265 = x264 | {"x265-params": "log-level=none"}
+    defaults = {"libx264": x264, "libx265": x265}.get(codec, {"qmin": "2", "qmax": "2", "g": "12"})
     with av.open(str(path), "w", container_options=container_options or {}) as container:
         if title:
             container.metadata["title"] = title

@@ -29,6 +29,7 @@ def read(path):
         (uid.DeflatedExplicitVRLittleEndian, "RGB", 0),
         (uid.RLELossless, "RGB", 0),
         (uid.JPEG2000Lossless, "RGB", 0),
+        (uid.JPEGLSLossless, "RGB", 0),
         (uid.ExplicitVRLittleEndian, "YBR_FULL", 1),
         (uid.JPEGBaseline8Bit, "RGB", 3),
     ],
@@ -127,3 +128,9 @@ def test_a_truncated_file_is_refused(tmp_path, syntax):
 def test_a_header_is_enough_to_refuse(tmp_path, tags, cause):
     with pytest.raises(Refused, match=cause):
         read(write_dicom(tmp_path / "a", FRAMES[:1], **tags))
+
+
+def test_twelve_bit_jpeg_is_refused_as_such(tmp_path):
+    path = write_dicom(tmp_path / "a", FRAMES[:1], syntax=uid.JPEGBaseline8Bit, BitsStored=12)
+    with pytest.raises(Refused, match="12 bits"):
+        read(path)

@@ -19,6 +19,8 @@ CONTAINERS = [
     ("ts", "libx264"),
     ("avi", "libx264"),
     ("avi", "mpeg4"),
+    ("mp4", "libx265"),
+    ("m2ts", "libx264"),
     ("mov", "mjpeg"),
     ("ts", "mpeg2video"),
     ("mpg", "mpeg2video"),
@@ -111,7 +113,7 @@ def test_the_field_outlasts_a_black_start_and_a_menu(tmp_path):
     frames += [screen(textured_frame(seed), field, size=size) for seed in range(10)]
     result = scanned(write_video(tmp_path / "a.mp4", frames, rate=2, options={"g": "2"}))
     assert result.field == pytest.approx(field, abs=4)
-    assert pixels_of(result.moments[-1].thumbnail).shape[:2] == pytest.approx((154, 192), abs=3)
+    assert pixels_of(result.moments[-1].thumbnail).shape[:2] == pytest.approx((256, 320), abs=3)
 
 
 @pytest.mark.parametrize("options", [{}, {"flags": "+ildct+ilme"}], ids=["unflagged", "flagged"])
@@ -184,13 +186,21 @@ def test_a_stretch_past_the_end_is_refused(tmp_path):
 
 @pytest.mark.parametrize(
     ("suffix", "layout"),
-    [("mp4", {}), ("mp4", {"movflags": "faststart"}), ("avi", {}), ("mkv", {}), ("wmv", {})],
+    [
+        ("mp4", {}),
+        ("mp4", {"movflags": "faststart"}),
+        ("avi", {}),
+        ("mkv", {}),
+        ("wmv", {}),
+        ("ts", {}),
+        ("m2ts", {}),
+    ],
 )
 def test_a_truncated_video_is_refused(tmp_path, suffix, layout):
     path = write_video(
         tmp_path / f"a.{suffix}", numbered(60), codec="mpeg4", container_options=layout
     )
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2 - 7])
     with pytest.raises(Refused, match="truncated"):
         scanned(path)
 
