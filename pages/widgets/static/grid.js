@@ -12,7 +12,7 @@ export function create(_, tell) {
       press(event.currentTarget, state.picked.has(code));
       tell({ picked: [...state.picked] });
     };
-    const verdict = label ? `${label}, by ${source}` : source === "conflict" ? "conflict, to review" : "no label";
+    const verdict = label ? `${label} · ${source}` : source === "conflict" ? "conflict, to review" : "no label";
     const node = el("button.card", { onclick, title: name, style: `--class:${state.colours[label] ?? "transparent"}` },
       frame ? el("img", { src: `/api/frames/${frame}/thumbnail`, alt: "" }) : el(".blank"),
       (frames > 1 || status !== "active") && el("span.badge", {}, status === "active" ? counted(frames, "frame") : status),
