@@ -4,11 +4,10 @@ import argparse
 import csv
 import datetime as dt
 import json
-import os
 import random
 import statistics
 import subprocess
-import time
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -21,6 +20,15 @@ from tests.harness.server import POLYPDESK, Server, environment
 CLASSES = ("normal", "hyperplastic", "serrated", "adenoma")
 READERS = {2: "expert", 3: "expert", 4: "novice"}
 OPENINGS = 5
+# A small parent, since a child's peak memory starts at its parent's.
+METER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+cpu, peak = used.ru_utime + used.ru_stime, used.ru_maxrss / 1024
+print(f"{time.perf_counter() - start:.1f} s, {cpu:.1f} s of CPU, {peak:.0f} MB at most")
+"""
 # From the start of the page's navigation, or from the last click, until a thumbnail has loaded.
 FIRST_THUMBNAIL = """
 let since = 0;
@@ -89,19 +97,11 @@ def write_label_studio(path: Path, cases: int) -> None:
 
 
 def run(clinic: Clinic, what: str, target: str, *arguments: object) -> dict[str, int]:
-    start = time.perf_counter()
-    command = [POLYPDESK, *map(str, arguments), "--json"]
-    child = subprocess.Popen(command, env=environment(clinic.home.settings), stdout=subprocess.PIPE)
-    assert child.stdout
-    outcome: dict[str, int] = json.loads(child.stdout.read())
-    _, status, used = os.wait4(child.pid, 0)
-    assert status == 0, outcome
-    print(
-        f"{what}: {time.perf_counter() - start:.1f} s, {used.ru_utime + used.ru_stime:.1f} s of "
-        f"CPU, {used.ru_maxrss / 1024:.0f} MB at most ({target})",
-        flush=True,
-    )
-    return outcome
+    command = [sys.executable, "-c", METER, POLYPDESK, *map(str, arguments), "--json"]
+    printed = subprocess.check_output(command, env=environment(clinic.home.settings), text=True)
+    outcome, figures = printed.splitlines()
+    print(f"{what}: {figures} ({target})", flush=True)
+    return dict(json.loads(outcome))
 
 
 def imports(database: str, cases: int) -> None:

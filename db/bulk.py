@@ -1,5 +1,6 @@
 """Inserting hundreds of thousands of rows, several times faster than through dictionaries."""
 
+import secrets
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import cache
@@ -10,6 +11,12 @@ from sqlalchemy import JSON, Column, Dialect, inspect
 from sqlalchemy.orm import Session
 
 from polypdesk.db.tables import Base
+
+
+def random_codes(prefix: str, count: int) -> list[str]:
+    """As `random_code`, with one call to the system for all of them."""
+    digits = secrets.token_hex(8 * count)
+    return [f"{prefix}_{digits[start : start + 16]}" for start in range(0, len(digits), 16)]
 
 
 def insert_rows(
@@ -38,6 +45,8 @@ def insert_rows(
     target = f"{table.__tablename__} ({listed})"
     with closing(connection.connection.cursor()) as cursor:
         if dialect.name == "sqlite":
+            # With the default of 2 MB, the indexes' pages are written out again and again.
+            cursor.execute("PRAGMA cache_size = -131072")
             marks = ", ".join("?" * len(columns))
             cursor.executemany(
                 f"INSERT INTO {target} VALUES ({marks})", list(zip(*columns, strict=True))

@@ -6,6 +6,7 @@ import streamlit as st
 
 from polypdesk.core.library import browsing, editing, history
 from polypdesk.core.library.history import Dossier
+from polypdesk.core.names import counted
 from polypdesk.core.reading import blinding
 from polypdesk.core.tables.manifest import MAX_SIZE_MM
 from polypdesk.db.terms import CaseStatus, Light
@@ -28,8 +29,9 @@ def render(visit: Visit) -> None:
             st.rerun()
         return
     case = dossier.case
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.title(plain(case.name), anchor=False)
+    title, ways = st.columns([3, 2], gap="medium", vertical_alignment="bottom")
+    title.title(plain(case.name), anchor=False)
+    with ways.container(horizontal=True, horizontal_alignment="right"):
         if case.status == CaseStatus.ACTIVE:
             visit.button_to("review", "Review this case", case=case.code)
         visit.button_to("library", "Back to the library")
@@ -38,6 +40,11 @@ def render(visit: Visit) -> None:
         mount("case", stage_data(dossier, dossier.names), key="case")
     with right:
         st.write(f"**{label_line(case)}**" + f" · {case.status}" * (case.status != "active"))
+        if dossier.jar_mates:
+            st.warning(
+                f"Its jar also holds {counted(dossier.jar_mates, 'other case')}, so the jar's "
+                "diagnosis may not be this lesion's."
+            )
         for other in dossier.relatives:
             how = "Made from" if other.id < case.id else "Replaced by"
             visit.button_to("case", f"{how} {plain(other.name)}", case=other.code)
@@ -71,7 +78,9 @@ def _details(visit: Visit, dossier: Dossier) -> None:
         name = text("Name", case.name)
         details = editing.Details(
             patient=text("Patient id", case.patient),
-            date=grid.date_input("Date", case.date, min_value=dt.date.min, disabled=locked),
+            date=grid.date_input(
+                "Date", case.date, dt.date.min, format="YYYY-MM-DD", disabled=locked
+            ),
             specimen=text("Jar", case.specimen),
             site=text("Site", case.site),
             size_mm=grid.number_input(

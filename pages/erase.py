@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from polypdesk.core.library import erasure
+from polypdesk.core.library import erasure, history
 from polypdesk.pages.widgets.theme import plain
 from polypdesk.pages.widgets.visit import Visit
 
@@ -18,8 +18,13 @@ def render(visit: Visit) -> None:
     patient = "" if case else st.text_input("Patient id", width=320).strip()
     if not case and not patient:
         return
-    st.subheader("This will be erased", anchor=False)
-    _show(visit.read(erasure.extent, visit.study, patient=patient, case=case))
+    whose = f"patient {patient}"
+    if case:
+        seen = visit.write(history.dossier, case).case
+        whose = f"patient {seen.patient}" if seen.patient else f"the patient of {seen.name}"
+    extent = visit.read(erasure.extent, visit.study, patient=patient, case=case)
+    st.subheader(f"What will be erased of {plain(whose)}", anchor=False)
+    _show(extent)
     sure = st.checkbox("I understand that this cannot be undone", key=f"sure {patient} {case}")
     if st.button("Erase for good", type="primary", disabled=not sure):
         taken = erasure.erase(visit.home, visit.user, visit.study, patient=patient, case=case)

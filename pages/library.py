@@ -16,15 +16,19 @@ def render(visit: Visit) -> None:
     visit.heading("Library")
     wanted = _filter(visit)
     notice = st.container()
-    merging = "study" in visit.pages and st.session_state.get("merging", False)
+    # A toggle under a new key starts off, so a merge ends the picking.
+    toggle = f"merging {visit.study.code} {st.session_state.get('merges', 0)}"
+    merging = "study" in visit.pages and st.session_state.get(toggle, False)
+    if not merging:
+        st.session_state["library picked"] = []
     total = grid(visit, wanted, key="library", picking=merging)
     with notice:
         masked = mask_notice(visit)
         if not total and not masked:
             st.info("No case fits. Clear a filter, or import frames.")
-        if "study" in visit.pages and total:
+        if "study" in visit.pages and (total or merging):
             with st.container(horizontal=True, vertical_alignment="center"), refusals():
-                st.toggle("Pick cases to merge", key="merging")
+                st.toggle("Pick cases to merge", key=toggle)
                 if merging:
                     _merge(visit, st.session_state.get("library picked", []))
 
@@ -57,6 +61,6 @@ def _filter(visit: Visit) -> browsing.Filter:
 def _merge(visit: Visit, codes: list[str]) -> None:
     if st.button(f"Merge {counted(len(codes), 'case')}", type="primary", disabled=len(codes) < 2):
         merged = visit.write(editing.merge, codes)
-        st.session_state["library picked"] = []
+        st.session_state["merges"] = st.session_state.get("merges", 0) + 1
         done(f"Merged into {merged.name}.")
     st.caption("The merged case is read afresh. The old reads stay with the old cases, as history.")

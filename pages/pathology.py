@@ -5,6 +5,7 @@ import streamlit as st
 from polypdesk.core.curation import histology
 from polypdesk.core.intake import orders, pathology, tables
 from polypdesk.core.intake.report import TableChoices
+from polypdesk.core.jobs import ledger
 from polypdesk.core.jobs.kinds import Kind
 from polypdesk.core.names import counted
 from polypdesk.core.tables.histology import FIELDS, HistologyRow
@@ -13,6 +14,7 @@ from polypdesk.db.tables import PathologyLine
 from polypdesk.db.terms import Answer
 from polypdesk.pages.widgets.grid import mask_notice
 from polypdesk.pages.widgets.importing import Draft, confirm_columns
+from polypdesk.pages.widgets.outcome import show_report
 from polypdesk.pages.widgets.table_import import preview_and_start
 from polypdesk.pages.widgets.theme import plain
 from polypdesk.pages.widgets.visit import Visit, done, refusals
@@ -30,7 +32,7 @@ def render(visit: Visit) -> None:
         _sheet(visit)
     if wordings := visit.read(histology.unknown_wordings, visit.study):
         st.subheader(f"Wording to explain ({len(wordings):,})", anchor=False)
-        st.caption("These cases have no histology until you say what the words mean.")
+        st.caption("These cases have no histology until you say, once, what the words mean.")
         for text, cases in wordings[:AT_A_TIME]:
             _wording(visit, text, cases)
     if waiting := visit.read(pathology.count_waiting, visit.study):
@@ -47,7 +49,7 @@ def render(visit: Visit) -> None:
 
 def _sheet(visit: Visit) -> None:
     draft = Draft(visit, Kind.HISTOLOGY)
-    if draft.started():
+    if _imported(draft):
         draft.start_over("Import another sheet")
         return
     upload = draft.uploader(
@@ -67,6 +69,16 @@ def _sheet(visit: Visit) -> None:
     choices, parsed = confirm_columns(upload, FIELDS, parse)
     if parsed:
         preview_and_start(draft, upload, name, parsed, tables.TableOptions(choices))
+
+
+def _imported(draft: Draft) -> bool:
+    """Rows that wait for an answer are not listed as refused: they follow as questions."""
+    job = "job" in draft.state and draft.visit.read(ledger.get_job, draft.state["job"])
+    if not job or not (report := ledger.report_of(job)):
+        return bool(draft.started())
+    report.refused = [r for r in report.refused if not r.reason.endswith(pathology.ASKED)]
+    show_report(report, "row")
+    return True
 
 
 def _wording(visit: Visit, text: str, cases: int) -> None:

@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from polypdesk.core.errors import Refused
 from polypdesk.core.intake.directory import Directory
-from polypdesk.core.tables.reads import ImportedBox
+from polypdesk.core.tables.reads import ImportedBox, ReadRow
 from polypdesk.db.tables import Case, Frame, Image
 
 
@@ -17,12 +17,14 @@ class Boxes:
         self.directory = directory
         self.without_frames = 0
 
-    def place(self, case_id: int, box: ImportedBox, file: str | None) -> dict[str, int] | None:
-        """None if the case has no frames yet."""
-        frames = self._frames.get(case_id)
-        if not frames:
-            self.without_frames += 1
-            return None
+    def place(self, case_id: int, row: ReadRow) -> list[dict[str, int]]:
+        """None are placed if the case has no frames yet."""
+        if case_id not in self._frames:
+            self.without_frames += len(row.boxes)
+            return []
+        return [self._place(self._frames[case_id], box, row.file) for box in row.boxes]
+
+    def _place(self, frames: list[Any], box: ImportedBox, file: str | None) -> dict[str, int]:
         if len(frames) > 1 and (wanted := box.frame or file):
             named = [frame for frame in frames if wanted in (frame.code, frame.sha256)]
             ids = () if named else {frame for _, frame in self.directory.files.find(wanted)}

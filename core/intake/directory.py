@@ -1,5 +1,6 @@
 """Finding the case that a row of a table means."""
 
+import random
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
@@ -11,8 +12,8 @@ from polypdesk.core.errors import Refused
 from polypdesk.core.intake.files import MAX_PATH
 from polypdesk.core.intake.matching import PathIndex, stem
 from polypdesk.core.names import fold
-from polypdesk.db.statements import insert_many
-from polypdesk.db.tables import Case, Frame, Study
+from polypdesk.db.bulk import insert_rows, random_codes
+from polypdesk.db.tables import Case, Frame, Study, now
 from polypdesk.db.terms import CaseStatus
 
 
@@ -36,9 +37,11 @@ class Directory:
 
     def create(self, names: Iterable[str]) -> int:
         """Make a case that waits for its frames for each name that is not known."""
-        status = CaseStatus.NO_FRAMES
-        rows = [{"study_id": self.study.id, "name": n, "status": status} for n in self._new(names)]
-        insert_many(self.session, Case, rows)
+        new, dice = self._new(names), random.Random()
+        codes = random_codes("case", len(new))
+        rows = [(name, code, dice.random()) for name, code in zip(new, codes, strict=True)]
+        shared = {"study_id": self.study.id, "status": CaseStatus.NO_FRAMES, "created_at": now()}
+        insert_rows(self.session, Case, ("name", "code", "shuffle"), rows, **shared)
         self._load()
         return len(rows)
 
@@ -51,10 +54,9 @@ class Directory:
     def _new(self, names: Iterable[str]) -> list[str]:
         """A name that differs from a known one in letter case alone is that case's."""
         known = set(self._folded)
-        fresh = (name for name in dict.fromkeys(names) if name not in self._exact)
-        new = [name for name in fresh if len(name) <= MAX_PATH and fold(name) not in known]
         del self._folded
-        return new
+        fresh = (name for name in dict.fromkeys(names) if name not in self._exact)
+        return [n for n in fresh if len(n) <= MAX_PATH and not (known and fold(n) in known)]
 
     def find(self, name: str | None, file: str | None = None) -> int | None:
         """By file, then by name, then by a name that is a file's or differs in letter case."""

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from polypdesk.core import audit
 from polypdesk.core.accounts.roles import require
-from polypdesk.core.curation import groups, histology
+from polypdesk.core.curation import histology
 from polypdesk.core.errors import Refused
 from polypdesk.core.exports.pseudonyms import patient_pseudonym
 from polypdesk.core.intake.directory import Directory
@@ -28,6 +28,7 @@ from polypdesk.db.tables import Case, PathologyLine, Study, User
 from polypdesk.db.terms import CaseStatus, Role
 
 MOST_CANDIDATES = 12
+ASKED = "on the Pathology page."
 SHARED_JAR = "Several cases share this jar. Pick those that the diagnosis describes"
 RIVALS = "Another row gives this case a different diagnosis. Pick the right one"
 
@@ -102,12 +103,12 @@ def _tell(
     added, aside = set(recorded.added), 0
     for match in matches:
         if match.question:
-            report.refuse(name, f"Row {match.row.line}: {match.question} on the Pathology page.")
+            report.refuse(name, f"Row {match.row.line}: {match.question} {ASKED}")
         elif not match.case_ids:
             aside += 1
         elif match.row.text in recorded.unknown:
             cause = f"The wording {quoted(match.row.text)} is not known. Explain it"
-            report.refuse(name, f"Row {match.row.line}: {cause} on the Pathology page.")
+            report.refuse(name, f"Row {match.row.line}: {cause} {ASKED}")
         elif added.intersection(match.case_ids):
             report.added += 1
             added.difference_update(match.case_ids)
@@ -309,4 +310,7 @@ def _adopt_patients(session: Session, study: Study, patients: dict[int, str | No
     for case in anonymous:
         case.patient = patients[case.id]
     if anonymous:
+        # It loads SciPy, which would slow the start of every import.
+        from polypdesk.core.curation import groups
+
         groups.regroup(session, study)

@@ -22,10 +22,11 @@ from polypdesk.core.intake.readers import Readers
 from polypdesk.core.intake.report import Report
 from polypdesk.core.reading import blinding
 from polypdesk.core.reading.standing import Entry, Standing, standing
+from polypdesk.core.tables.cells import quoted
 from polypdesk.core.tables.reads import ReadRow
 from polypdesk.db.bulk import insert_rows
 from polypdesk.db.statements import among, lock
-from polypdesk.db.tables import Assignment, Exposure, Read, Study, User, now
+from polypdesk.db.tables import Assignment, Case, CaseChange, Exposure, Read, Study, User, now
 from polypdesk.db.terms import Answer, Level, ReadKind, Role
 
 # A case, a reader and a round.
@@ -145,15 +146,17 @@ class _Plan:
             try:
                 case_id = find_case(row.case, row.file)
                 if case_id is None:
-                    wanted = row.case or row.file
-                    raise Refused(f"the study has no case {wanted!r}; import its frames first")
-                placed = [at for box in row.boxes if (at := boxes.place(case_id, box, row.file))]
+                    wanted = " or ".join(map(quoted, filter(None, (row.case, row.file))))
+                    raise Refused(f"the study has no case {wanted}; import its frames first")
+                placed = boxes.place(case_id, row) if row.boxes else []
                 reader_id, level = self.readers.find(row.reader, row.level)
             except Refused as error:
                 self._refuse(row, str(error).rstrip("."))
             else:
                 offers[case_id, reader_id, row.round].append(_Offer(row, level, placed))
-        self.stored = _stored(self.session, {seat[0] for seat in offers})
+        self._parents = _parents(self.session, directory.study)
+        replaced = {parent for parents in self._parents.values() for parent in parents}
+        self.stored = _stored(self.session, {seat[0] for seat in offers} | replaced)
         self._exposed = set(self.session.scalars(select(Exposure.user_id).distinct()))
         self.fresh = {s: new for s, given in offers.items() if (new := self._news(s, given))}
         report.added += sum(map(len, self.fresh.values()))
@@ -181,13 +184,22 @@ class _Plan:
         history = list(earlier)
         for offer in offers:
             row = offer.row
-            if row.answer in own or (history and _is_known(offer, history)):
+            known = history and _is_known(offer, history)
+            if known or row.answer in own or (self._parents and self._was_of_a_parent(seat, offer)):
                 self.report.duplicates += 1
             elif any(own):
                 self._refuse(row, "the reader gave another answer in Polypdesk, which stands")
             else:
                 history.append(self._read(seat, offer, history))
         return history[len(earlier) :]
+
+    def _was_of_a_parent(self, seat: Seat, offer: _Offer) -> bool:
+        """A merged or split case takes over a name, but not the reads made under that name."""
+        return any(
+            _is_known(offer._replace(boxes=[]), self.stored.get(old, []))
+            or self._was_of_a_parent(old, offer)
+            for old in ((parent, seat[1], seat[2]) for parent in self._parents.get(seat[0], ()))
+        )
 
     def _read(self, seat: Seat, offer: _Offer, history: list[_Read]) -> _Read:
         row, sequence, aided = offer.row, 1, offer.row.aided
@@ -202,9 +214,9 @@ class _Plan:
             aided = blinding.exposed(self.session, seat[1], seat[0], before=row.made_at)
         kind = ReadKind.ANSWER if row.answer else ReadKind.SKIP
         return _Read(
-            *(_PROVISIONAL + len(history), sequence, kind, aided, None, offer.level, row.answer),
-            *(row.made_at, row.seconds, row.findings, row.note, row.flagged, offer.boxes),
-        )
+            _PROVISIONAL + len(history), sequence, kind, aided, None, offer.level, row.answer,
+            row.made_at, row.seconds, row.findings, row.note, row.flagged, offer.boxes,
+        )  # fmt: skip
 
 
 def _in_order(offers: list[_Offer]) -> list[_Offer] | None:
@@ -241,6 +253,14 @@ def _is_known(offer: _Offer, history: list[_Read]) -> bool:
         and row.note in (None, read.note)
         and offer.boxes in ([], read.boxes)
     )
+
+
+def _parents(session: Session, study: Study) -> dict[int, list[int]]:
+    links = select(CaseChange.case_id, Case.id).join(Case, Case.id == CaseChange.parent_id)
+    parents = defaultdict(list)
+    for case_id, parent_id in session.execute(links.where(Case.study_id == study.id)):
+        parents[case_id].append(parent_id)
+    return parents
 
 
 def _stored(session: Session, case_ids: set[int]) -> dict[Seat, list[_Read]]:

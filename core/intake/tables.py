@@ -63,6 +63,7 @@ def import_table(
             add = pathology.add_sheet if kind == Kind.HISTOLOGY else reads.add_reads
             add(session, admin, study, rows, report, name=name)
             watch.finish(session, report)
+        del rows  # or the collector's first pass searches them all
 
 
 def preview(

@@ -7,6 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import OPERATOR
+from polypdesk.core.intake.pathology import jar
 from polypdesk.core.library.browsing import get_case
 from polypdesk.core.reading import blinding
 from polypdesk.db.statements import among
@@ -22,6 +23,7 @@ from polypdesk.db.tables import (
     Read,
     User,
 )
+from polypdesk.db.terms import CaseStatus
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Dossier:
     # Cases that this one was made from, or that replaced it, less any that are masked.
     relatives: Sequence[Case]
     names: dict[int | None, str]
+    # How many other cases went into the same jar.
+    jar_mates: int
 
 
 def dossier(session: Session, reviewer: User, code: str, *, where: str = "case page") -> Dossier:
@@ -63,5 +67,16 @@ def dossier(session: Session, reviewer: User, code: str, *, where: str = "case p
         ).all(),
         changes=changes,
         relatives=relatives,
+        jar_mates=_jar_mates(session, case),
         names={None: OPERATOR.name, **dict(session.execute(select(User.id, User.name)).all())},
     )
+
+
+def _jar_mates(session: Session, case: Case) -> int:
+    if not (case.patient and case.specimen) or case.status == CaseStatus.REPLACED:
+        return 0
+    same = select(Case.specimen).filter_by(
+        study_id=case.study_id, patient=case.patient, date=case.date
+    )
+    others = session.scalars(same.where(Case.id != case.id, Case.status != CaseStatus.REPLACED))
+    return sum(jar(other) == jar(case.specimen) for other in others)

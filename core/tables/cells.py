@@ -45,7 +45,7 @@ def clean(cell: str) -> str:
         return bare
     if kept := _KEPT_ZEROS.fullmatch(bare):
         return kept[1] or kept[2] or ""
-    return unicodedata.normalize("NFC", verbatim(cell))
+    return unicodedata.normalize("NFC", verbatim(cell)).replace("\xa0", " ")
 
 
 def plain(text: str) -> str:
@@ -83,7 +83,7 @@ def identifier(field: str, text: str) -> str | None:
         raise Refused(f"{field} {quoted(text)} has lost digits; format that column as text")
     if text.startswith("#") and _ERROR.fullmatch(text):
         raise Refused(f"{field} {quoted(text)} is a spreadsheet error; mend its formula")
-    return text.replace("\xa0", " ") or None
+    return text or None
 
 
 def number(text: str) -> float | None:

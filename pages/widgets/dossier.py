@@ -8,6 +8,7 @@ from polypdesk.core.library.history import Dossier
 from polypdesk.core.reading.schemes import NOT_ANSWERED
 from polypdesk.db.tables import Case, Read
 from polypdesk.db.terms import Source, Verdict
+from polypdesk.pages.widgets import opinions
 
 SOURCES = {
     Source.HISTOLOGY: "by histology",
@@ -19,7 +20,7 @@ SOURCES = {
 
 
 def label_line(case: Case) -> str:
-    return f"{case.label or 'No label'}: {SOURCES[case.source]}"
+    return f"{(case.label or 'no label').capitalize()}: {SOURCES[case.source]}"
 
 
 def stage_data(dossier: Dossier, names: Mapping[int | None, str]) -> dict[str, Any]:
@@ -41,15 +42,7 @@ def stage_data(dossier: Dossier, names: Mapping[int | None, str]) -> dict[str, A
             for frame, image in shown
         ],
         "clip": f"/cases/{dossier.case.code}/video" if dossier.case.clip_id else None,
-        "boxes": [
-            box
-            | {"frame": number, "x": box["x"] - image.field[0], "y": box["y"] - image.field[1]}
-            | {"by": names[read.reader_id]}
-            for number, (frame, image) in enumerate(shown)
-            for read in standing
-            for box in read.boxes
-            if box["frame"] == frame.id
-        ],
+        "boxes": opinions.boxes(shown, standing, names),
     }
 
 
@@ -61,7 +54,7 @@ def particulars(read: Read) -> str:
     ]
     missed = len(read.frames_without_lesion)
     found += ["aided"] * read.aided + ["flagged"] * read.flagged + ["repeat"] * (read.round > 1)
-    found += [f"{len(read.boxes)} boxed"] * bool(read.boxes)
+    found += ["boxed"] * bool(read.boxes)
     found += [f"lesion not in {missed} of the frames"] * bool(missed)
     return ", ".join(found)
 

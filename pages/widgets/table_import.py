@@ -28,7 +28,7 @@ def preview_and_start(
         if st.button("Import", type="primary"):
             draft.start(Order(upload=upload, table=options))
         st.write(_effect(preview.labels))
-    show_report(preview.report, "row", verb="will be added")
+    show_report(preview.report, draft.kind.noun, verb="will be added")
 
 
 def _effect(labels: LabelEffect) -> str:
