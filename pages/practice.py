@@ -16,7 +16,7 @@ STYLE = """<style>
 .st-key-views button { min-height: 28px; height: 28px; }
 </style>"""
 BELOW = """<style>
-[data-testid="stMainBlockContainer"] { padding-top: 5.2rem !important; }
+[data-testid="stMainBlockContainer"] { padding-top: 5.8rem !important; }
 </style>"""
 
 

@@ -15,8 +15,10 @@ class Doubt(IntFlag):
     HISTOLOGY = 32
     LESION = 64
     SPLIT = 128
-    RETURNED = 256
-    REOPENED = 512
+    # A split or a conflict leaves the case without a label.
+    UNLABELLED = 256
+    RETURNED = 512
+    REOPENED = 1024
 
 
 NO_DOUBT = Doubt(0)

@@ -97,6 +97,8 @@ def doubt(
             found |= Doubt.LESION
         elif (ruling.answer or agreed) not in (stands, Answer.CANNOT_ASSESS, None):
             found |= Doubt.HISTOLOGY
+    if Doubt.LESION in found or (Doubt.SPLIT in found and not stands):
+        found |= Doubt.UNLABELLED
     return found
 
 

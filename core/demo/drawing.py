@@ -1,5 +1,6 @@
 """Drawn stand-ins for colonoscopy frames. Each says on its face that it is simulated."""
 
+import math
 from collections.abc import Sequence
 from typing import IO, NamedTuple
 
@@ -60,13 +61,15 @@ def draw_scene(answer: Answer, seed: int) -> Scene:
 
 
 def write_video(file: IO[bytes], frames: Sequence[Image.Image], *, seconds_each: int) -> None:
-    """A slide show, one picture a second, that stands in for a recorded procedure."""
+    """A stand-in for a recorded procedure: it drifts over each frame, a picture a second."""
     with av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("libx264", 1, options={"preset": "ultrafast"})
         stream.width, stream.height = SIZE
-        pictures = [av.VideoFrame.from_image(each).reformat(format="yuv420p") for each in frames]
         for second in range(len(frames) * seconds_each):
-            picture = pictures[second // seconds_each]
+            left, top = 90 + 45 * math.sin(second / 2), 85 + 35 * math.cos(second / 3)
+            part = (left, top, left + 540, top + 432)
+            view = frames[second // seconds_each].resize(SIZE, Image.Resampling.BILINEAR, part)
+            picture = av.VideoFrame.from_image(_as_screen(view))
             picture.pts = second
             container.mux(stream.encode(picture))
         container.mux(stream.encode(None))

@@ -143,5 +143,5 @@ def _order_a_video(session: Session, home: Home, study: Study) -> None:
     frames = [draw_scene(view, CASES + n).frames[Light.WHITE] for n, view in enumerate(views)]
     upload = uploads.begin(home, OPERATOR)
     with uploads.receiving(home, OPERATOR, upload, "simulated procedure.mp4", 0) as file:
-        write_video(file, frames, seconds_each=40)
+        write_video(file, frames, seconds_each=20)
     orders.place(session, OPERATOR, study, home, Kind.FRAMES, orders.Order(upload=upload))

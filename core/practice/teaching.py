@@ -1,7 +1,7 @@
 """Setting cases aside for teaching. Novices then practise on them, and no longer read them."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, ScalarSelect, func, select, update
 from sqlalchemy.orm import Session
@@ -19,8 +19,7 @@ TAUGHT = tuple(answer for answer in Answer if answer is not Answer.CANNOT_ASSESS
 MOST_A_CLASS = 1000
 
 
-@dataclass(frozen=True)
-class Stock:
+class Stock(NamedTuple):
     answer: Answer
     set_aside: int
     # Cases with histology that are not set aside.

@@ -3,7 +3,7 @@ import { button, el } from "./dom.js";
 import { Opinions } from "./opinions.js";
 
 export class Evidence {
-  root = el(".side");
+  root = el(".evidence");
 
   constructor({ answers }) {
     this.opinions = new Opinions(answers);

@@ -27,7 +27,7 @@ class Practice {
     this.findings.build(data.fields);
     this.answers.build({ confidence: data.fields.includes("confidence") });
     this.opinions = new Opinions(data.answers);
-    this.lesson = el(".side");
+    this.lesson = el(".evidence");
     this.count = el("span.quiet");
     this.remark = el("span.error", { role: "status" });
     const onwards = () => this.#answered && this.#open(this.#next);

@@ -66,9 +66,8 @@ class Review {
     const asked = data.case !== this.#wanted;
     this.#wanted = data.case;
     if (!arriving && !asked) return;
-    this.#place = null;
     this.#names = false;
-    this.#fetch(data.case).then(() => this.#count());
+    this.#fetch(data.case, null, { keep: true }).then(() => this.#count());
   }
 
   // One request at a time. Resolves to the reply, or to nothing if it failed.

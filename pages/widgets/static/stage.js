@@ -51,6 +51,10 @@ export class Stage {
     if (editable) {
       this.boxTool = tool("KeyB", "Box", "Drag a box round the lesion; press twice to remove it", () => this.#toggleBox());
       this.missTool = tool("KeyV", "Not in frame", "This frame does not show the lesion", () => this.#toggleMiss());
+    } else {
+      this.hideTool = tool("KeyB", "Hide boxes", "Look at the frame without the readers' boxes", () =>
+        press(this.hideTool, (this.boxes.hidden = !this.boxes.hidden)));
+      this.hideTool.hidden = true;
     }
     this.tools = el(".tools", {},
       tool("Minus", "", "Zoom out", () => this.#zoomTo(this.#view.scale / 1.5)),
@@ -61,7 +65,7 @@ export class Stage {
       tool("Digit0", "Reset", "Fit the frame; normal brightness and contrast", () => this.#reset()),
       tool("KeyC", "Full screen", "Full screen", () =>
         document.fullscreenElement ? document.exitFullscreen() : fullScreen().requestFullscreen()),
-      this.play, this.boxTool, this.missTool,
+      this.play, this.boxTool, this.missTool, this.hideTool,
     );
     this.keys.ArrowLeft = () => this.#step(-1);
     this.keys.ArrowRight = () => this.#step(1);
@@ -179,7 +183,7 @@ export class Stage {
       ...marks.boxes.filter((box) => box.frame === number).map(({ x, y, width, height, by }) =>
         el(".box", { style: `left:${x}px;top:${y}px;width:${width}px;height:${height}px` }, by && el("span", {}, by))));
     this.screen.classList.toggle("drawing", this.#drawing);
-    if (!this.boxTool) return;
+    if (this.hideTool) return void (this.hideTool.hidden = !marks.boxes.length);
     press(this.boxTool, this.#drawing);
     press(this.missTool, missing);
   }

@@ -29,7 +29,7 @@ export class Verdict {
       return node;
     };
     const only = (action) => () => this.choose({ action, answer: null });
-    this.aside = tool("KeyH", "Histology is not of these frames", "The report describes other tissue; press again to take this back",
+    this.aside = tool("KeyH", "Set histology aside", "The report does not describe these frames",
       () => this.choose({ aside: !this.#choice.aside }));
     this.tools = {
       reread: tool("KeyA", "Another read", "Send it to an expert who has not seen it", only("reread")),
@@ -37,23 +37,25 @@ export class Verdict {
       reopen: tool("KeyO", "Open again", "Withdraw what was settled, and put the case back in the queue", only("reopen")),
     };
     this.reason = el("input.note", {
-      placeholder: "Reason (↑ for earlier ones)", "aria-label": "Reason", maxLength: maxReason,
+      placeholder: "Reason", "aria-label": "Reason", maxLength: maxReason,
       onkeydown: (event) => this.#typed(event),
     });
+    const recall = button(".tool", { title: "Step through the usual reasons and your earlier ones", onclick: () => this.#recall(1) }, cap("ArrowUp"));
     this.save = button(".tool.save", { onclick: () => this.#save() }, cap("Enter"), "Save");
     this.outcome = el(".outcome", { role: "status" });
     this.root = el(".verdict", {},
       this.answers.root,
-      el(".tools", {}, this.aside, Object.values(this.tools), el("label", {}, cap("KeyN"), this.reason), this.save),
+      el(".tools", {}, this.aside, Object.values(this.tools), el("label", {}, cap("KeyN"), this.reason), recall, this.save),
       this.outcome);
   }
 
-  // With `keep`, what was chosen and typed stays.
+  // With `keep`, the reason stays on the same case. So does the choice, unless the case has changed:
+  // a second press of Enter must not overrule what the reviewer has yet to see.
   show(card, { keep = false } = {}) {
-    const same = keep && this.card?.aside === card?.aside && this.card?.stamp[1] === card?.stamp[1];
-    this.#choice = { ...(keep && this.#choice), aside: same ? this.#choice.aside : Boolean(card?.aside) };
+    const same = keep && card && card.code === this.card?.code;
+    if (!same || `${card.stamp}` !== `${this.card.stamp}`) this.#choice = { aside: Boolean(card?.aside) };
+    if (!same) this.reason.value = "";
     this.card = card;
-    if (!keep) this.reason.value = "";
     this.reason.blur();
     const out = card?.status === "excluded";
     this.aside.disabled = !card?.histology?.answer || out;
@@ -105,8 +107,8 @@ export class Verdict {
     if (answer && histology && answer !== histology) {
       return [`Histology outranks a decision, so the label will be ${histology}. If it describes other tissue, press Esc and set it aside.`, ".warning"];
     }
-    if (answer) return [`The label will be ${answer}.`];
-    if (this.#action()) return ["Choose an answer too, or save to leave the label to the experts' consensus."];
+    if (answer) return [`The label will be ${answer}${aside ? ", and the histology is marked as not describing these frames" : ""}.`];
+    if (this.#action()) return ["The histology does not describe these frames. Choose an answer too, or press Enter to leave the label to the experts."];
     return ["Choose an answer or an action, give a reason, and press Enter."];
   }
 
@@ -118,9 +120,14 @@ export class Verdict {
     const step = { ArrowUp: 1, ArrowDown: -1 }[event.key];
     if (!step) return;
     event.preventDefault();
+    this.#recall(step);
+  }
+
+  #recall(step) {
     const reasons = this.#reasons[this.#kind()];
-    this.#recalled = Math.max(0, Math.min(reasons.length - 1, this.#recalled + step));
+    this.#recalled = Math.max(0, this.#recalled + step) % reasons.length;
     this.reason.value = reasons[this.#recalled];
+    this.reason.focus();
   }
 
   #save() {

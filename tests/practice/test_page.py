@@ -1,0 +1,53 @@
+import pytest
+from playwright.sync_api import expect
+from sqlalchemy import select
+
+from polypdesk.db.tables import Attempt, Case
+from polypdesk.db.terms import Answer, Role
+from tests.harness.browser import look, press_and_look, visit
+from tests.review.panel import Panel
+
+
+@pytest.mark.sqlite_only
+def test_an_admin_sets_cases_aside_and_a_novice_learns_from_them(clinic, server, browser):
+    panel = Panel(clinic, novices=1, fields=("sano",))
+    said = {"findings": {"sano": "II"}, "note": "a private note"}
+    cases = [panel.case(Answer.ADENOMA, Answer.ADENOMA, histology="TA", **said) for _ in range(2)]
+    by_consensus = panel.case(Answer.ADENOMA, Answer.ADENOMA, **said)
+    clinic.user("ada", role=Role.ADMIN)
+
+    admin = visit(browser, server, "ada", "/practice")
+    admin.get_by_role("button", name="Set aside 2 cases, and give up 2 reads by novices").click()
+    expect(admin.get_by_role("button", name="Set aside 0 cases")).to_be_visible()
+    admin.get_by_role("tab", name="One by one").click()
+    admin.get_by_role("button", name=by_consensus.name).click()
+    admin.get_by_role("button", name="Set aside 1 case, and give up 1 read").click()
+    expect(admin.get_by_text("Set aside 1 case.")).to_be_visible()
+    assert clinic.all(select(Case.teaching)) == [True] * 3
+
+    sent = server.client("nia").post(f"/api/studies/{panel.study.code}/practice").text
+    secrets = ["adenoma", "sano", "lesion-", *(case.code for case in [*cases, by_consensus])]
+    assert "ticket" in sent
+    assert not [word for word in secrets if word in sent]
+
+    page = visit(browser, server, "nia", "/practice")
+    look(page)
+    lesson = page.locator(".evidence")
+    expect(page.get_by_text("Teaching cases")).to_have_count(0)
+    page.keyboard.press("f")
+    expect(page.locator(".findings .hint")).to_contain_text("Sano I")
+    page.keyboard.press("2")
+    expect(lesson).to_contain_text("Not this time")
+    expect(lesson).to_contain_text("Sano II: points to adenoma")
+    assert not [word for word in ("ann", "ben", "private") if word in lesson.inner_text()]
+    page.keyboard.press("4")
+    press_and_look(page, "Enter")
+    expect(lesson).to_be_empty()
+    page.keyboard.press("4")
+    expect(lesson).to_contain_text("Right")
+    answered = select(Attempt.answer).where(Attempt.answer.is_not(None)).order_by(Attempt.id)
+    assert clinic.all(answered) == [Answer.HYPERPLASTIC, Answer.ADENOMA]
+
+    page.get_by_text("Progress", exact=True).click()
+    expect(page.get_by_text("1 of 2 answers named the label")).to_be_visible()
+    expect(page.locator(".js-plotly-plot")).to_have_count(2)
