@@ -1,7 +1,7 @@
 """Files that are moved into the store before their rows are committed.
 
 They are listed first, so that a cancel, a crash or a power cut leaves no patient's pixels that
-no row names, and that no erasure would find. Both functions need the image store's lock.
+no row names, and that no erasure would find.
 """
 
 import shutil
@@ -13,24 +13,30 @@ from sqlalchemy.orm import Session
 
 from polypdesk.core.durable import write_durably
 from polypdesk.core.home import Home
-from polypdesk.db.statements import among
+from polypdesk.db.statements import among, lock
 from polypdesk.db.tables import Clip, Image, random_code
+
+# Held by whoever adds or removes images, which studies share. Take it before a study's lock.
+STORE_LOCK = -3
 
 
 def announce(home: Home, targets: Iterable[Path]) -> None:
-    """`targets` are images' files or clips' folders."""
+    """`targets` are images' files or clips' folders. The caller holds `STORE_LOCK`."""
     if names := "\n".join(target.name for target in targets):
         (home.path / "arrivals").mkdir(exist_ok=True)
         write_durably(home.path / "arrivals" / random_code("list"), names.encode())
 
 
-def pending(home: Home) -> list[Path]:
-    return list((home.path / "arrivals").glob("*"))
+def sweep(home: Home) -> None:
+    """Call after a transaction that stored images or clips, however it ended."""
+    if any((home.path / "arrivals").glob("*")):
+        with home.db.write() as session:
+            lock(session, STORE_LOCK)
+            _remove_strays(session, home)
 
 
-def settle(session: Session, home: Home) -> None:
-    """Remove whatever was announced and never got its row."""
-    for listing in pending(home):
+def _remove_strays(session: Session, home: Home) -> None:
+    for listing in list((home.path / "arrivals").glob("*")):
         names = [name.partition(".") for name in listing.read_text().split()]
         codes = {code for code, _, _ in names if code.startswith("clip_")}
         formats = {sha256: format for sha256, _, format in names if format}

@@ -1,8 +1,12 @@
 """Writes that survive a power cut, made before the rows that rely on them are committed."""
 
+import errno
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from polypdesk.core.errors import Refused
 
 
 def write_durably(path: Path, data: bytes) -> None:
@@ -22,3 +26,13 @@ def sync_folders(folders: Iterable[Path]) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+@contextmanager
+def refusing_a_full_disk() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        raise Refused("The disk of the data folder is full. Make room, and try again.") from None

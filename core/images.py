@@ -8,6 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from polypdesk.core import arrivals
+from polypdesk.core.arrivals import STORE_LOCK as STORE_LOCK
 from polypdesk.core.durable import sync_folders, write_durably
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
@@ -16,9 +17,6 @@ from polypdesk.core.pixels import views
 from polypdesk.core.pixels.picture import Box, Picture
 from polypdesk.db.statements import among, insert_many, lock
 from polypdesk.db.tables import Image
-
-# Held by whoever adds or removes images, which studies share. Take it before a study's lock.
-STORE_LOCK = -3
 
 CROPS = ImageCache("crops", 4 * 2**30)
 THUMBNAILS = ImageCache("thumbnails", 2**28)
@@ -67,14 +65,6 @@ def store(session: Session, home: Home, pictures: Iterable[Staged]) -> dict[str,
     fresh = [picture for sha256, picture in by_hash.items() if sha256 not in known]
     insert_many(session, Image, [{name: getattr(each, name) for name in columns} for each in fresh])
     return dict(session.execute(ids).all())
-
-
-def sweep(home: Home) -> None:
-    """Call after a transaction that stored images or clips, however it ended."""
-    if arrivals.pending(home):
-        with home.db.write() as session:
-            lock(session, STORE_LOCK)
-            arrivals.settle(session, home)
 
 
 def erase(home: Home, sha256: str, format: str) -> None:

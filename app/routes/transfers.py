@@ -12,6 +12,8 @@ from polypdesk.core.errors import Refused
 from polypdesk.core.exports import stored
 from polypdesk.core.intake import uploads
 
+CHUNKS_A_WRITE = 16
+
 
 async def receive_file(request: Request) -> Response:
     # The name comes in a header, because proxies log addresses and a name can be a patient's.
@@ -22,8 +24,14 @@ async def receive_file(request: Request) -> Response:
     home, user, upload = request.state.home, request.state.user, request.path_params["upload"]
     try:
         with uploads.receiving(home, user, upload, name, int(size)) as file:
+            # Chunks are small, and each trip to a thread costs more than writing one.
+            chunks: list[bytes] = []
             async for chunk in request.stream():
-                await run_in_threadpool(file.write, chunk)
+                chunks.append(chunk)
+                if len(chunks) == CHUNKS_A_WRITE:
+                    await run_in_threadpool(file.writelines, chunks)
+                    chunks = []
+            await run_in_threadpool(file.writelines, chunks)
     except ClientDisconnect:
         raise Refused("The upload was cut off.") from None
     return JSONResponse({})

@@ -1,11 +1,10 @@
 """Groups: cases that share a patient, a source clip or a near-duplicate frame."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
+from polypdesk.core.connected import components
 from polypdesk.core.names import fold
 from polypdesk.core.pixels.likeness import near_duplicates
 from polypdesk.db.statements import lock
@@ -39,18 +38,17 @@ def regroup(session: Session, study: Study) -> None:
     owners = np.array([place[frame[0]] for frame in frames], int)
     alike = owners[near_duplicates([frame[3] for frame in frames]).astype(int)]
     ends = np.concatenate([links.reshape(-1, 2), alike.reshape(-1, 2)]).T
-    graph = coo_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(len(cases),) * 2)
-    _, components = connected_components(graph, directed=False)
+    joined = components(len(cases), *ends)
 
-    sizes = np.bincount(components).tolist()
+    sizes = np.bincount(joined).tolist()
     leaders: dict[int, int] = {}
     folds: dict[int, int] = {}
-    for (case_id, _, _, held), component in zip(cases, components.tolist(), strict=True):
+    for (case_id, _, _, held), component in zip(cases, joined.tolist(), strict=True):
         leaders.setdefault(component, case_id)
         if held is not None:
             folds.setdefault(component, held)
     changes = []
-    for (case_id, _, group_id, held), component in zip(cases, components.tolist(), strict=True):
+    for (case_id, _, group_id, held), component in zip(cases, joined.tolist(), strict=True):
         wanted = leaders[component] if sizes[component] > 1 else None, folds.get(component)
         if wanted != (group_id, held):
             changes.append({"id": case_id, "group_id": wanted[0], "fold": wanted[1]})

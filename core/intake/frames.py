@@ -10,9 +10,10 @@ from typing import Literal
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from polypdesk.core import audit, images
+from polypdesk.core import arrivals, audit
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.curation import groups, histology
+from polypdesk.core.durable import refusing_a_full_disk
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.intake import pathology, reads
@@ -58,7 +59,7 @@ def import_frames(
         raise Refused("To take folders as reads, name the reader and give their level.")
     scratch = home.scratch(work or random_code("import"))
     shutil.rmtree(scratch, ignore_errors=True)
-    with ExitStack() as stack:
+    with refusing_a_full_disk(), ExitStack() as stack:
         files, rows = survey(unpacked(given, report, stack), options, report)
         if not files and not report.refused:
             raise Refused("There are no pictures or videos among these files.")
@@ -66,7 +67,7 @@ def import_frames(
             known = set(session.scalars(select(Clip.sha256).filter_by(study_id=study.id)))
         scratch.mkdir(parents=True)
         stack.callback(shutil.rmtree, scratch, ignore_errors=True)
-        stack.callback(images.sweep, home)
+        stack.callback(arrivals.sweep, home)
         decoder = Decoder(
             home,
             scratch,

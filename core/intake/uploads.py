@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from polypdesk.core.accounts.roles import require
+from polypdesk.core.durable import refusing_a_full_disk
 from polypdesk.core.errors import NotFound, Refused
 from polypdesk.core.home import Home
 from polypdesk.core.intake.files import Incoming, opener, tidy
@@ -46,7 +47,7 @@ def receiving(home: Home, admin: User, code: str, name: str, size: int) -> Itera
     # Two different files may have one name, so each gets a place of its own.
     part = place / f"{time.time_ns()}-{random_code('part')}.part"
     try:
-        with part.open("wb") as file:
+        with refusing_a_full_disk(), part.open("wb") as file:
             yield file
         part.with_suffix(".name").write_text(name, "utf-8")
         part.rename(part.with_suffix(".file"))

@@ -34,7 +34,7 @@ class Kind(StrEnum):
     """
 
     FRAMES = "Import frames", "imports", "intake.orders:carry_out", "file"
-    READS = "Import reads", "tables", "intake.orders:carry_out", "row"
+    READS = "Import reads", "tables", "intake.orders:carry_out", "read"
     HISTOLOGY = "Import pathology", "tables", "intake.orders:carry_out", "row"
     EXPORT = "Export", "exports", "exports.stored:write", "row"
     PLAYBACK = "Prepare videos for playing", "playback", "playback:prepare_all", "video"

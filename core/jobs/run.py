@@ -1,6 +1,5 @@
 """One attempt at one job, in a process of its own: a crashing decoder takes nothing else along."""
 
-import errno
 import logging
 import os
 import sys
@@ -9,6 +8,7 @@ import time
 from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import OPERATOR
+from polypdesk.core.durable import refusing_a_full_disk
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home, open_home
 from polypdesk.core.intake.report import Report, Watch
@@ -64,18 +64,16 @@ def run(home: Home, job_id: int, attempt: int) -> None:
         admin = session.get_one(User, job.user_id) if job.user_id else OPERATOR
         study = session.get_one(Study, job.study_id) if job.study_id else None
     try:
-        Kind(job.kind).run(Task(home, admin, job, JobWatch(home, job_id, attempt), study))
+        with refusing_a_full_disk():
+            Kind(job.kind).run(Task(home, admin, job, JobWatch(home, job_id, attempt), study))
         return
     except Superseded:
         return
     except Refused as error:
         cause = str(error)
-    except Exception as error:
+    except Exception:
         log.exception("Job %d failed", job_id)
-        full = isinstance(error, OSError) and error.errno == errno.ENOSPC
-        cause = (
-            "The disk is full." if full else "Something went wrong; the worker's log has the cause."
-        )
+        cause = "Something went wrong; the worker's log has the cause."
     with home.db.write() as session:
         ledger.fail(session, job_id, attempt, cause)
 

@@ -14,7 +14,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from sqlalchemy import delete, select
 from sqlalchemy.exc import DBAPIError
 
-from polypdesk.core import images
+from polypdesk.core import arrivals
 from polypdesk.core.home import Home, open_home
 from polypdesk.core.intake import uploads
 from polypdesk.core.jobs import ledger, lifeline
@@ -27,6 +27,8 @@ from polypdesk.db.terms import JobState
 WORKFLOW_VERSION = "1"
 POLL_SECONDS = 0.2
 HEARTBEAT_SECONDS = 5
+# DBOS polls each queue by itself, which is costly; we wake the ones that have work.
+QUEUE_POLL_SECONDS = 5
 STOPPED = "The job's process was stopped, perhaps for lack of memory. It changed nothing."
 
 log = logging.getLogger(__name__)
@@ -46,7 +48,7 @@ def work(home: Home) -> NoReturn:
     DBOS(config=_configuration(home, name))
     DBOS.launch()
     for queue in {kind.queue for kind in Kind}:
-        DBOS.register_queue(queue, worker_concurrency=1, polling_interval_sec=POLL_SECONDS)
+        DBOS.register_queue(queue, worker_concurrency=1, polling_interval_sec=QUEUE_POLL_SECONDS)
     handed: set[str] = set()
     beaten = -float("inf")
     while True:
@@ -59,6 +61,8 @@ def work(home: Home) -> NoReturn:
                     with SetWorkflowID(workflow_id):
                         DBOS.enqueue_workflow(Kind(job.kind).queue, run_job, job.id, job.attempt)
             handed = set(workflows)
+            for queue in {Kind(job.kind).queue for job in jobs if job.state == JobState.QUEUED}:
+                DBOS.wake_queue(queue)
             if time.monotonic() - beaten > HEARTBEAT_SECONDS:
                 _heartbeat(home, name, workflows)
                 beaten = time.monotonic()
@@ -108,7 +112,7 @@ def _supervise(home: Home, job_id: int, attempt: int) -> None:
         job = session.get_one(Job, job_id)
     if job.attempt == attempt:
         shutil.rmtree(home.scratch(job.code), ignore_errors=True)
-    images.sweep(home)
+    arrivals.sweep(home)
     _fail(home, job_id, attempt, STOPPED)
 
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, NonNegativeInt
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from polypdesk.core import audit, images
+from polypdesk.core import arrivals, audit, images
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.curation import groups
 from polypdesk.core.errors import NotFound, Refused
@@ -194,7 +194,7 @@ def cut(home: Home, admin: User, code: str, wanted: Cut) -> str:
             return case.code
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-        images.sweep(home)
+        arrivals.sweep(home)
 
 
 def withdraw(session: Session, admin: User, code: str, case_code: str) -> None:

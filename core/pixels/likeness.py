@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
+from polypdesk.core.connected import components
 from polypdesk.core.pixels.picture import Box
 from polypdesk.core.pixels.preview import Preview
 
@@ -57,10 +58,6 @@ def near_duplicates(likenesses: Sequence[bytes]) -> np.ndarray:
 
     Each later member of a set is paired with its first, so k is less than the number of pictures.
     """
-    # SciPy is slow to load, and importing frames needs only the hash.
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     known = np.flatnonzero([len(each) == len(FLAT) and each != FLAT for each in likenesses])
     count = len(known)
     if count < 2:
@@ -74,11 +71,8 @@ def near_duplicates(likenesses: Sequence[bytes]) -> np.ndarray:
         keys = np.ascontiguousarray(octets[:, shuffler.permutation(len(FLAT))[:8]])
         order = keys.view(np.uint64).ravel().argsort()
         first, second = sets[order[_near_neighbours(low[order], high[order])]]
-        if (apart := first != second).any():
-            links = (np.ones(apart.sum(), bool), (first[apart], second[apart]))
-            sets = connected_components(coo_array(links, (count, count)), directed=False)[1][sets]
-    _, firsts, members = np.unique(sets, return_index=True, return_inverse=True)
-    pairs = np.column_stack([known[firsts[members]], known])
+        sets = components(count, first, second)[sets]
+    pairs = np.column_stack([known[sets], known])
     linked: np.ndarray = pairs[pairs[:, 0] != pairs[:, 1]]
     return linked
 

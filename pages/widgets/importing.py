@@ -125,6 +125,10 @@ def _sample(parsed: Parsed[Any]) -> dict[str, list[str]]:
             return ", ".join(f"{name} {finding}" for name, finding in value.items())
         if isinstance(value, tuple):
             return str(len(value) or "")
+        if isinstance(value, bool):
+            return "yes" if value else ""
+        if isinstance(value, dt.datetime):
+            return f"{value:%Y-%m-%d %H:%M:%S}"
         return "" if value is None else str(value.value if isinstance(value, Enum) else value)
 
     rows = parsed.rows[:SAMPLE_ROWS]

@@ -209,8 +209,8 @@ class Sheet {
         : button("", { onclick: () => this.#close() }, "Cancel"),
       el(".tools", {}, "A picture every", STRIDES.map(thin)),
       ...this.cuts.map((cut, place) => {
-        const { specimen, site } = cut.details;
-        const words = [`Case ${place + 1}`, this.#span(cut), specimen && `jar ${specimen}`, site];
+        const { patient, specimen, site } = cut.details;
+        const words = [`Case ${place + 1}`, this.#span(cut), patient, specimen && `jar ${specimen}`, site];
         return button(".entry", { onclick: () => open(cut) }, words.filter(Boolean).join(" · "));
       }),
     ];

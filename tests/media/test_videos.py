@@ -1,0 +1,155 @@
+import datetime as dt
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+from pydantic_core import to_json
+from pydicom import uid
+from sqlalchemy import select
+
+from polypdesk.core import playback
+from polypdesk.core.accounts.roles import OPERATOR
+from polypdesk.core.errors import Forbidden, Refused
+from polypdesk.core.intake.placing import CasePer
+from polypdesk.core.library import cutting
+from polypdesk.core.library.cutting import Cut, Pick
+from polypdesk.core.library.editing import Details
+from polypdesk.db.tables import Case, Clip
+from polypdesk.db.terms import CaseStatus, Light, Role
+from tests.media.footage import SIZE, cases_by_name, files_in, frames_of, shown, video
+from tests.pixels.samples import panning, textured_frame, write_dicom, write_video
+from tests.pixels.test_video import number_on, numbered
+
+
+def procedure(clinic, study):
+    assert clinic.files(study, {"Doe adenoma.mp4": video(96)}).added == 1
+    return clinic.all(select(Clip))[0]
+
+
+def cut(clinic, clip, first, last, moments, user=OPERATOR, **more):
+    picks = [Pick(moment=moment, light=Light.DYE) for moment in moments]
+    code = cutting.cut(
+        clinic.home, user, clip.code, Cut(first=first, last=last, frames=picks, **more)
+    )
+    return clinic.all(select(Case).filter_by(code=code))[0]
+
+
+def test_a_short_clip_is_one_case_that_plays_and_is_not_imported_twice(clinic):
+    study, contents = clinic.study(), {"clip.mp4": video(8), "cut.mp4": video(4)[:4000]}
+    report = clinic.files(study, contents)
+    assert (report.added, [each.file for each in report.refused]) == (1, ["cut.mp4"])
+    assert clinic.files(study, contents).duplicates == 1
+    [case], [clip] = clinic.all(select(Case)), clinic.all(select(Clip))
+    assert {frame.time // 2 for frame in frames_of(clinic, case)} == {0, 1, 2, 3}
+    with av.open(playback.stretch(clinic.home, case, clip)) as played:
+        assert [stream.cctx.name for stream in played.streams] == ["h264"]
+        assert len(list(played.decode())) == 40
+
+
+def test_stored_times_match_the_pixels_at_a_variable_rate(clinic, tmp_path):
+    times = np.cumsum(np.random.default_rng(0).choice([0.04, 0.1, 0.4], 40)).round(3)
+    path = write_video(tmp_path / "v.mp4", numbered(40), times=(times - times[0]).tolist())
+    clinic.files(clinic.study(), {"v.mp4": path.read_bytes()})
+    [clip], [case] = clinic.all(select(Clip)), clinic.all(select(Case))
+    cut(clinic, clip, 0, 4, range(5), case=case.code)
+    frames = frames_of(clinic, case)
+    assert len(frames) == 5
+    for frame in frames:
+        number = number_on(shown(clinic, frame))
+        assert frame.time == pytest.approx(times[number] - times[0], abs=0.002)
+
+
+def test_interlaced_motion_is_stored_without_combing(clinic, tmp_path):
+    scene = np.asarray(textured_frame(0, (1000, 240)))
+    woven = [scene[:, 16 * n :][:, :320].copy() for n in range(30)]
+    for number, pixels in enumerate(woven):
+        pixels[1::2] = scene[1::2, 16 * number + 8 :][:, :320]
+    path = write_video(tmp_path / "v.ts", map(Image.fromarray, woven), codec="mpeg2video", rate=25)
+    clinic.files(clinic.study(), {"v.ts": path.read_bytes()})
+
+    def comb(pixels):
+        return np.abs(np.diff(pixels.astype(int), 2, axis=0)).mean()
+
+    frames = frames_of(clinic, clinic.all(select(Case))[0])
+    assert (
+        max(comb(shown(clinic, frame)) for frame in frames) < 1.2 * comb(scene) < comb(woven[0]) / 2
+    )
+
+
+@pytest.mark.sqlite_only
+def test_each_frame_of_a_video_can_be_a_case_and_they_stay_one_group(clinic):
+    report = clinic.files(clinic.study(), {"v.mp4": video(8)}, case_per=CasePer.FRAME)
+    cases = clinic.all(select(Case))
+    assert report.new_cases == report.new_frames == len(cases) >= 4
+    assert {case.group_id for case in cases} == {min(case.id for case in cases)}
+
+
+def test_dicom_brings_patient_and_date_and_no_tag_reaches_the_pixels(clinic, tmp_path):
+    movie = write_video(tmp_path / "v.mp4", panning(3, 20, SIZE))
+    paths = [
+        write_dicom(tmp_path / "IM0001", [textured_frame(0)], syntax=uid.RLELossless),
+        write_dicom(tmp_path / "1.2.840.77", [textured_frame(1), textured_frame(2)]),
+        write_dicom(tmp_path / "v.dcm", panning(3, 1, SIZE), syntax=uid.MPEG4HP41, video=movie),
+        write_dicom(tmp_path / "other", [textured_frame(4)], patient="P008"),
+    ]
+    clinic.files(clinic.study(), {path.name: path.read_bytes() for path in paths})
+    still, several, filmed, other = (
+        cases_by_name(clinic)[name] for name in ("IM0001", "1.2.840.77", "v", "other")
+    )
+    assert (still.patient, still.date) == ("P007", dt.date(2024, 3, 5))
+    assert still.group_id == several.group_id == filmed.group_id != other.group_id
+    assert len(frames_of(clinic, several)) == 2
+    assert np.array_equal(shown(clinic, frames_of(clinic, still)[0]), textured_frame(0))
+    stretch = playback.stretch(clinic.home, filmed, clinic.all(select(Clip))[0])
+    for path in [stretch, *files_in(clinic.home, "images")]:
+        assert b"DOE^JANE" not in path.read_bytes()
+        assert b"P007" not in path.read_bytes()
+
+
+def test_a_procedure_waits_to_be_cut_and_a_cut_can_be_changed_and_withdrawn(clinic):
+    study = clinic.study()
+    clip = procedure(clinic, study)
+    assert not cases_by_name(clinic)
+    clinic.do(cutting.describe, OPERATOR, clip.code, Details(patient="007"))
+    best = clinic.do(cutting.suggest, OPERATOR, clip.code, 10, 15)
+    assert {moment // 2 for moment in best} == {5, 6, 7}
+    case = cut(clinic, clip, 10, 15, best, details=Details(specimen="2", size_mm=4))
+    own = cut(clinic, clip, 90, 95, [95], lesion=False, details=Details(patient="008"))
+    assert (case.patient, case.specimen, case.size_mm, own.patient) == ("007", "2", 4, "008")
+    assert (int(case.start), int(case.end), own.end) == (10, 16, clip.seconds)
+
+    cut(clinic, clip, 10, 21, [best[0], 20], case=case.code)
+    assert [(int(f.time), f.light) for f in frames_of(clinic, case)] == [
+        (best[0], Light.DYE),
+        (20, Light.DYE),
+    ]
+    with pytest.raises(Refused, match="already in another case"):
+        cut(clinic, clip, 19, 22, [20])
+    with pytest.raises(Refused, match="within the stretch"):
+        cut(clinic, clip, 30, 32, [40])
+    clinic.do(cutting.describe, OPERATOR, clip.code, Details(patient="009"))
+    assert (clinic.now(case).patient, clinic.now(own).patient) == ("009", "008")
+    clinic.do(cutting.withdraw, OPERATOR, clip.code, own.code)
+    assert clinic.now(own).status == CaseStatus.EXCLUDED
+    [left] = clinic.do(cutting.sheet, OPERATOR, clip.code).cuts
+    assert (left["case"], left["first"], left["last"]) == (case.code, 10, 21)
+
+
+def test_an_admin_who_has_yet_to_read_a_video_gets_neither_its_name_nor_its_patient(clinic):
+    study = clinic.study(repeat_share=0)
+    admin, clip = clinic.user("ada", study, role=Role.ADMIN), procedure(clinic, study)
+    clinic.do(cutting.describe, admin, clip.code, Details(patient="P-1"))
+    case = cut(clinic, clip, 0, 3, [1], admin, details=Details(patient="P-2"))
+
+    def sent():
+        videos = clinic.do(cutting.videos, admin, study)
+        text = to_json([videos, clinic.do(cutting.sheet, admin, clip.code)]).decode()
+        return [word in text for word in ("Doe", "P-1", "P-2")]
+
+    assert sent() == [False] * 3
+    assert cut(clinic, clip, 0, 5, [1], admin, case=case.code).patient == "P-2"
+    clinic.read(admin, study)
+    assert sent() == [True] * 3
+    with pytest.raises(Forbidden):
+        cut(clinic, clip, 10, 12, [11], clinic.user("rex", role=Role.REVIEWER))
