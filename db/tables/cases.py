@@ -16,7 +16,7 @@ class Case(Base):
         UniqueConstraint("study_id", "name"),
         Index(None, "study_id", "status", "shuffle"),
         Index(None, "study_id", "status", "doubt", "shuffle"),
-        Index(None, "study_id", "teaching"),
+        Index(None, "study_id", "status", "teaching"),
         Index(None, "study_id", "patient"),
         # The audit trail outlives an erased case, so its id must never be given out again.
         {"sqlite_autoincrement": True},

@@ -237,7 +237,10 @@ def upgrade() -> None:
         unique=False,
     )
     op.create_index(
-        op.f("ix_cases_study_id_teaching"), "cases", ["study_id", "teaching"], unique=False
+        op.f("ix_cases_study_id_status_teaching"),
+        "cases",
+        ["study_id", "status", "teaching"],
+        unique=False,
     )
     op.create_table(
         "models",
