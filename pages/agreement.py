@@ -38,16 +38,21 @@ def render(visit: Visit) -> None:
 
 def _figures(visit: Visit, analysis: Analysis) -> None:
     st.html(report.markup("part.html", headlines=overview.headlines(analysis)))
-    caution = overview.optimism(analysis)
-    notes = plain(" ".join(overview.counting(analysis)))
-    st.caption(f":orange[**{plain(caution)}**] {notes}" if caution else notes)
+    with st.container(gap="xxsmall"):
+        if caution := overview.optimism(analysis):
+            st.markdown(f":small[:yellow[{plain(caution)}]]")
+        st.caption(plain(" ".join(overview.counting(analysis))))
     names = list(report.SECTIONS)
-    default = st.session_state.get("agreement section")
-    tabs = st.tabs(names, default=default, key="agreement tab", on_change="rerun")
-    for name, tab in zip(names, tabs, strict=True):
-        if tab.open:
-            st.session_state["agreement section"] = name
-            with tab:
-                if name == "Methods":
-                    st.write(plain(methods.paragraph(analysis)))
-                exhibits.show(visit, analysis.selection, report.section(analysis, name))
+    name = st.segmented_control(
+        "Section",
+        names,
+        default=names[0],
+        required=True,
+        label_visibility="collapsed",
+        key="agreement section",
+        persist_state="session",
+    )
+    with st.container(gap="xsmall"):
+        if name == "Methods":
+            st.write(plain(methods.paragraph(analysis)))
+        exhibits.show(visit, analysis.selection, report.section(analysis, name or names[0]))

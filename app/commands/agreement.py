@@ -100,7 +100,9 @@ def _print(analysis: "Analysis") -> None:
     width = None if sys.stdout.isatty() else 160
     console = Console(markup=False, emoji=False, highlight=False, width=width)
     limits = "".join(f"; only {each}" for each in analysis.selection.describe())
-    console.print(one_line(f"{analysis.study_name}: {analysis.subject.name}{limits}"), style="bold")
+    console.print(
+        one_line(f"{analysis.records.name}: {analysis.subject.name}{limits}"), style="bold"
+    )
     for each in overview.headlines(analysis):
         console.print(f"{each.name}: {each.figure}. {each.meaning}")
     console.print("\n" + " ".join(overview.counting(analysis)))

@@ -53,12 +53,9 @@ class Analysis:
     Masked cases are dropped before anything is derived, even the list of answers in use.
     """
 
-    def __init__(
-        self, study: Study, records: Records, selection: Selection, masked: Ints, within: Flags
-    ) -> None:
-        self.study_name, self.closed = study.name, study.closed
-        self.protocol = records.protocols[study.protocol_version]
+    def __init__(self, records: Records, selection: Selection, masked: Ints, within: Flags) -> None:
         self.records, self.selection, self.masked = records, selection, len(masked)
+        self._bounds = masked, within
         self.subject = SUBJECTS[selection.subject]
         self.cases, self.rows = cases, rows = records.cases, records.reads
         self.built: dict[str, Any] = {}
@@ -78,6 +75,13 @@ class Analysis:
             chosen &= rows.expert == (selection.level == Level.EXPERT)
         self.chosen: Flags = chosen
         self.counted: Flags = chosen & usable
+
+    def polyps(self) -> "Analysis":
+        """The same, with polyps only."""
+        selection = self.selection.model_copy(update={"polyps_only": True})
+        narrowed = Analysis(self.records, selection, *self._bounds)
+        narrowed.frame = self.frame
+        return narrowed
 
     @cached_property
     def frame(self) -> Reads:
@@ -191,7 +195,7 @@ def analyse(session: Session, reviewer: User, study: Study, selection: Selection
 
     def afresh() -> Analysis:
         within = _within(session, study, records, selection)
-        return Analysis(study, records, selection, masked, within)
+        return Analysis(records, selection, masked, within)
 
     return _analyses((state, selection, masked.tobytes())).get(afresh)
 

@@ -59,7 +59,7 @@ def exhibits(analysis: Analysis) -> Iterator[Exhibit]:
         [who.name, who.key, int(np.count_nonzero(analysis.counted & who.own))]
         for who in analysis.readers
     ]
-    note = "A pseudonym is the reader's in the study's exports." if rows else "Nobody has read yet."
+    note = "The pseudonyms are those of the study's exports." if rows else "Nobody has read yet."
     yield Table("readers", "Readers", note, ("Reader", "Pseudonym", "Reads"), rows)
 
 
@@ -67,7 +67,7 @@ def _raters(analysis: Analysis) -> str:
     panels = overview.by_panel(analysis)
     sizes = {key: found.counts.readers for key, found in panels.items()}
     levels = " and ".join(counted(size, key) for key, size in sizes.items() if key != "all")
-    return f"The reads are those of {counted(len(analysis.readers), 'reader')}: {levels}."
+    return f"{counted(len(analysis.readers), 'reader')} took part: {levels}."
 
 
 def _sample(analysis: Analysis) -> str:
@@ -75,7 +75,7 @@ def _sample(analysis: Analysis) -> str:
     histology = analysis.cases.histology[analysis.among(analysis.counted)]
     tally = np.bincount(histology[histology != NONE]).tolist()
     found = ", ".join(f"{n:,} {answer}" for answer, n in zip(ANSWERS, tally, strict=False) if n)
-    text = f"They cover {counted(size.cases, 'case')} in {counted(size.groups, 'group')}"
+    text = f"The reads cover {counted(size.cases, 'case')} in {counted(size.groups, 'group')}"
     text += f", {sum(tally):,} with histology ({found})." if found else ", none with histology."
     if filters := analysis.selection.describe():
         text += f" The analysis was limited to {'; '.join(filters)}."
@@ -101,8 +101,12 @@ def _process(analysis: Analysis) -> str:
         for version, reads in _versions(analysis).items()
     ]
     if set(_versions(analysis)) <= {IMPORTED}:
-        told.append(f"The study's own protocol: {analysis.protocol.describe()}")
-    return " ".join([*told, "Reading is closed." if analysis.closed else "Reading is still open."])
+        told.append(
+            f"For reads yet to be made, the protocol is: {analysis.records.protocol.describe()}"
+        )
+    return " ".join(
+        [*told, "Reading is closed." if analysis.records.closed else "Reading is still open."]
+    )
 
 
 def _protocol(protocol: Protocol) -> str:

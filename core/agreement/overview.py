@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from polypdesk.core.agreement.analysis import Analysis
-from polypdesk.core.agreement.exhibits import Exhibit, Figure, Table
+from polypdesk.core.agreement.exhibits import Exhibit, Figure, Table, Value
 from polypdesk.core.agreement.records import CODES, NONE
 from polypdesk.core.names import counted
 from polypdesk.core.statistics.agreement import Agreement, Coefficients, agreement, difference
@@ -48,18 +48,17 @@ def headlines(analysis: Analysis) -> list[Headline]:
 
 
 def exhibits(analysis: Analysis) -> Iterator[Exhibit]:
-    rows: list[list[str | int | Figure]] = []
-    for who in analysis.panels:
-        found = by_panel(analysis)[who.key]
-        size = found.counts
-        rows.append([who.name, *_figures(found), size.readers, size.reads, size.cases])
-        rows[-1] += [found.raw.n, size.groups]
+    rows = [_row(who.name, by_panel(analysis)[who.key]) for who in analysis.panels]
     counts = "Readers", "Reads", "Cases", "Read twice or more", "Groups"
     note = "With 95% intervals."
     if len(analysis.panels) > 1:
         gap = difference(*(analysis.answers(who.own) for who in analysis.panels[1:]))
         rows.append(["Experts less novices", *_figures(gap, signed=True), *[""] * len(counts)])
         note += f" {_comparison(gap.fleiss_kappa)}"
+    polyps = analysis.polyps()
+    if polyps.counted.any() and (polyps.counted != analysis.counted).any():
+        rows.append(_row("Polyps only", agreement(polyps.answers())))
+        note += " Normal cases are easy to agree on, so polyps are also shown alone."
     columns = ["Who", *MEASURES.values(), *counts]
     yield Table("agreement", "Agreement by level", note, columns, rows, plotted=columns[1:5])
 
@@ -90,10 +89,10 @@ def counting(analysis: Analysis) -> list[str]:
     unaided = analysis.chosen & ~rows.aided
 
     def given(answer: Answer) -> str:
-        return counted(np.count_nonzero(unaided & (rows.answer == CODES[answer])), "read")
+        return counted(int(np.count_nonzero(unaided & (rows.answer == CODES[answer]))), "read")
 
     if subject.of:
-        blank = counted(np.count_nonzero(unaided & (analysis.value == NONE)), "read")
+        blank = counted(int(np.count_nonzero(unaided & (analysis.value == NONE))), "read")
         notes = [
             f"{subject.rule} Where {subject.name} was not asked, not answered, not assessable or "
             f"undecided ({blank}), the read counts as missing.".strip()
@@ -114,11 +113,11 @@ def counting(analysis: Analysis) -> list[str]:
             f"AC1 takes its chance level from the {len(analysis.used)} answers that were given: "
             f"{', '.join(analysis.labels)}."
         )
-    aided = counted(np.count_nonzero(analysis.chosen & rows.aided), "read")
-    notes.append(
-        f"Each reader counts with their last unaided read of the first round. Left out: {aided} "
-        f"with no unaided answer, and {counted(analysis.records.excluded, 'excluded case')}."
-    )
+    notes.append("Each reader counts with their last unaided read of the first round.")
+    if aided := np.count_nonzero(analysis.chosen & rows.aided):
+        notes.append(f"Left out as aided: {counted(int(aided), 'read')}.")
+    if excluded := analysis.records.excluded:
+        notes.append(f"Left out as excluded: {counted(excluded, 'case')}.")
     if selection.polyps_only:
         notes.append(
             "Polyps only leaves out the cases that are normal by histology, or else by their "
@@ -127,6 +126,11 @@ def counting(analysis: Analysis) -> list[str]:
     if selection.since or selection.until:
         notes.append(f"A {selection.date_of} with no date is left out.")
     return notes
+
+
+def _row(name: str, found: Agreement) -> list[Value]:
+    size = found.counts
+    return [name, *_figures(found), size.readers, size.reads, size.cases, found.raw.n, size.groups]
 
 
 def _figures(found: Coefficients, *, signed: bool = False) -> list[Figure]:

@@ -87,12 +87,19 @@ class Person:
 
 @dataclass(frozen=True, eq=False)
 class Records:
+    name: str
+    closed: bool
     cases: Cases
     reads: Standing
     findings: list[dict[str, str]]
     people: dict[int, Person]
     protocols: dict[int, Protocol]
+    version: int
     excluded: int
+
+    @property
+    def protocol(self) -> Protocol:
+        return self.protocols[self.version]
 
 
 def revision(session: Session) -> tuple[int, int]:
@@ -108,17 +115,21 @@ def revision(session: Session) -> tuple[int, int]:
 
 
 def load(session: Session, study: Study) -> Records:
+    study = session.get_one(Study, study.id)
     cases = _cases(session, study)
     reads, findings = _reads(session, study, cases)
     users = session.execute(select(User.id, User.name, User.code))
     versions = session.scalars(select(ProtocolVersion).filter_by(study_id=study.id))
     excluded = select(func.count(Case.id)).filter_by(study_id=study.id, status=CaseStatus.EXCLUDED)
     return Records(
+        study.name,
+        study.closed,
         cases,
         reads,
         findings,
         people={user_id: Person(name, code) for user_id, name, code in users},
         protocols={each.version: Protocol(**each.terms) for each in versions},
+        version=study.protocol_version,
         excluded=session.scalar(excluded) or 0,
     )
 

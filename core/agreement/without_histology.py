@@ -57,7 +57,7 @@ def _others_consensus(analysis: Analysis) -> Ints:
 
     The stored label will not do: it exists only where the reader's own vote was in the majority.
     """
-    rows, kinds, quorum = analysis.rows, len(ANSWERS), analysis.protocol.quorum
+    rows, kinds, quorum = analysis.rows, len(ANSWERS), analysis.records.protocol.quorum
     voting = analysis.visible & rows.expert & (rows.round == 1)
     votes = crosstab(rows.case[voting], rows.answer[voting], (len(analysis.cases.id), kinds))
     as_bytes = votes.view(f"V{votes.itemsize * kinds}").ravel()

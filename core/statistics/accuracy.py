@@ -60,16 +60,6 @@ def accuracy(reads: Reads, reference: ArrayLike, *, positive: Collection[int] = 
     )
 
 
-def accuracy_by_reader(
-    reads: Reads, reference: ArrayLike, *, positive: Collection[int] = ()
-) -> dict[int, Accuracy]:
-    reference = integers(reference)
-    return {
-        reader: accuracy(reads.where(reads.reader == reader), reference, positive=positive)
-        for reader in reads.readers()
-    }
-
-
 def _diagnostic(cube: Floats, size: Floats, positive: list[int]) -> Diagnostic:
     """From counts of shape (reference, answer, blocks), and their totals (blocks,)."""
     present, called = cube[positive].sum(axis=(0, 1)), cube[:, positive].sum(axis=(0, 1))

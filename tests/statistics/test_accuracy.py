@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from polypdesk.core.statistics.accuracy import NO_REFERENCE, accuracy, accuracy_by_reader
+from polypdesk.core.statistics.accuracy import NO_REFERENCE, accuracy
 from polypdesk.core.statistics.reads import Counts
 from polypdesk.core.statistics.thresholds import pivi, soda_leave_in_place, soda_resect_and_discard
 from tests.statistics.tables import table
@@ -25,11 +25,6 @@ def test_confusion_within_the_positive_set_is_no_miss():
     assert found.confusion.tolist() == [[1, 0, 0], [0, 0, 1], [1, 1, 0]]
     assert (found.overall.value, found.positive.sensitivity.value) == (1 / 4, 2 / 3)
     assert found.counts == Counts(cases=4, reads=4, readers=1, groups=4)
-
-
-def test_readers_are_scored_apart():
-    found = accuracy_by_reader(table("11 21 .1", categories=2, readers=[4, 9]), [0, 1, 1])
-    assert {reader: each.overall.value for reader, each in found.items()} == {4: 1, 9: 1 / 3}
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,8 @@ def show(visit: Visit, selection: Selection, exhibits: Sequence[Exhibit]) -> Non
         if isinstance(exhibit, Heatmap):
             _heatmap(visit, exhibit)
         elif exhibit.by_reader:
-            _table(replace(exhibit, rows=[row for row in exhibit.rows if row[0] == whose]))
+            theirs = [row[1:] for row in exhibit.rows if row[0] == whose]
+            _table(replace(exhibit, columns=exhibit.columns[1:], rows=theirs))
         elif exhibit.rows:
             _table(exhibit)
 

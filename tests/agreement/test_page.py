@@ -1,0 +1,62 @@
+import io
+import zipfile
+
+import pytest
+from playwright.sync_api import expect
+
+from polypdesk.db.terms import Role
+from tests.agreement.desk import Desk
+from tests.harness.browser import visit
+
+MARKUP = "<a href=/x>![](/y)</a>"
+
+
+@pytest.mark.sqlite_only
+def test_a_reviewer_goes_from_the_figures_to_their_cases_and_the_report(clinic, server, browser):
+    desk = Desk(clinic, frames=5, experts=None)
+    desk.panel(**{MARKUP: "AAHHS", "e2": "AHHAS"})
+    desk.histology("AAHHS")
+    reviewer = clinic.user("r", desk.study, role=Role.REVIEWER)
+    desk.enter("r", "AAHH.")
+    clinic.user("a", desk.study)
+
+    page = visit(browser, server, reviewer.name, "/agreement")
+    asked, errors = [], []
+    page.on("request", lambda request: asked.append(request.url))
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    expect(page.locator(".card").first).to_contain_text("66.7%")
+    expect(page.get_by_text("1 case that you have yet to read")).to_be_visible()
+    expect(page.locator(".scatterlayer .point")).to_have_count(8)
+
+    page.get_by_role("radio", name="Readers").click()
+    expect(page.locator(".xtick").first).to_have_text(f"{MARKUP} (expert)")
+    dialog = page.get_by_role("dialog")
+    for _ in range(2):
+        cell = page.locator(".bars .point path").first
+        expect(cell).to_be_visible()
+        page.wait_for_timeout(500)
+        cell.click(force=True)
+        expect(dialog.locator("button.card b")).to_have_text(["lesion-1", "lesion-3"])
+        expect(dialog).to_contain_text(MARKUP)
+        page.keyboard.press("Escape")
+        expect(dialog).to_have_count(0)
+
+    page.get_by_role("radio", name="Against histology").click()
+    expect(page.get_by_role("row", name="e2 (expert)")).to_contain_text("50.0%")
+    page.get_by_role("button", name="Download").click()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="The report", exact=True).click()
+    saved = download.value.path().read_text("utf-8")
+    assert "66.7%" in saved
+    assert "Reader 1 (expert)" in saved
+    assert not errors
+    assert all(url.startswith(server.url) or url.startswith("blob:") for url in asked)
+    assert not {f"{server.url}/x", f"{server.url}/y"} & set(asked)
+
+    folder, client = f"/api/studies/{desk.study.code}/agreement", server.client("r")
+    archive = zipfile.ZipFile(io.BytesIO(client.get(f"{folder}/tables.zip").content))
+    assert archive.read("accuracy.csv") == client.get(f"{folder}/accuracy.csv").content
+    assert b"serrated" not in archive.read("confusion-all.csv")
+    assert client.get(f"{folder}/accuracy.csv?level=wizard").status_code == 400
+    assert client.get(f"{folder}/nothing.csv").status_code == 404
+    assert server.client("a").get(f"{folder}/report.html").status_code == 403
