@@ -42,12 +42,13 @@ def masked(session: Session, user: User) -> ColumnElement[bool]:
     ahead, twin_ahead = _ahead(session, user, Case), _ahead(session, user, _twin)
     if not ahead:
         return false()
+    # Nested, not joined: SQLite would otherwise start from every case of the study.
+    twin = exists().where(_twin.id == _there.case_id, or_(*twin_ahead)).correlate(_there)
     shares = exists().where(
         _here.case_id == Case.id,
         _there.image_id == _here.image_id,
         _there.case_id != _here.case_id,
-        _twin.id == _there.case_id,
-        or_(*twin_ahead),
+        twin,
     )
     lifted = exists().where(Exposure.case_id == Case.id, Exposure.user_id == user.id)
     return or_(*ahead, shares.correlate(Case)) & ~lifted.correlate(Case)
