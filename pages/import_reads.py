@@ -82,11 +82,15 @@ def _readers(upload: str, rows: list[ReadRow], options: tables.TableOptions) -> 
     grid, names, levels = st.grid(min_column_width=260), {}, {}
     for reader in unlevelled:
         with grid.container(border=True):
+            st.text(reader)
             name = st.text_input(
-                f"{plain(reader)} is", placeholder="A name here", key=f"name {upload} {reader}"
+                "Name here",
+                placeholder="Their name here, if it is another",
+                label_visibility="collapsed",
+                key=f"name {upload} {reader}",
             )
             level = st.segmented_control(
-                f"Level of {plain(reader)}",
+                "Level",
                 list(Level),
                 format_func=str.title,
                 label_visibility="collapsed",

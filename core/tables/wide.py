@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from unicodedata import normalize
 
 from polypdesk.core.tables import limits
 from polypdesk.core.tables.cells import key, quoted
@@ -24,7 +25,8 @@ def label_columns(table: Table, also: Collection[str] = ()) -> list[str]:
         if unnamed or spoken_for or header in table.columns.values():
             continue
         filled = [text for text in table.under(header) if text][:500]
-        answers = sum(map(is_label, filled)) * 2 > len(filled)
+        known = sum(map(is_label, filled))
+        answers = known * 2 > len(filled) or (known and _LEVEL.search(key(header)))
         if is_opinion(header) and (answers or _READER.fullmatch(key(header))):
             found.append(header)
     return found
@@ -62,6 +64,6 @@ def lengthen(table: Table, readers: list[str]) -> Table:
 
 def _reader_name(header: str) -> str:
     """EXPERT 1 becomes expert1, and Ann (novice) becomes Ann."""
-    named = re.fullmatch(r"(.+?) ?\((.*)\)", header)
+    named = re.fullmatch(r"(.+?) ?\((.*)\)", normalize("NFKC", header))
     name = named[1] if named and key(named[2]) in LEVELS else header
     return name.lower().replace(" ", "") if re.fullmatch(r"[^\W\d_]+ ?\d+", name) else name

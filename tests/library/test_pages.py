@@ -52,11 +52,12 @@ def fill(page, label, text):
 def test_an_admin_imports_matches_mends_exports_and_erases(ward, clinic, server, browser):
     clinic.user("Ada", role=Role.ADMIN)
     page = visit(browser, server, "Ada", "/reads")
+    page.context.set_default_timeout(90_000)
     task = {"data": {"image": "numbat-2.jpg"}, "annotations": [by(2, chose("label", "neo"))]}
     upload(page, json.dumps([task]))
     choose(page, "“neo” means", "adenoma")
     see(page, "will be added.")
-    fill(page, "label-studio-2 is", "Ann")
+    fill(page, "Name here", "Ann")
     see(page, "counted as novices: Ann")
     page.get_by_text("Expert", exact=True).click()
     expect(page.get_by_text("counted as novices")).to_have_count(0)

@@ -154,3 +154,9 @@ def test_findings_are_understood_as_people_write_them(saved):
 def test_differing_answers_need_something_to_order_them(saved, first, second, kept):
     parsed = read_reads(saved(f"case,reader,label,round,aided,made_at\na,b,{first}\na,b,{second}"))
     assert (len(parsed.rows), len(parsed.refused)) == (kept, 2 - kept)
+
+
+def test_a_column_headed_with_a_level_is_a_reader_despite_its_slips(saved):
+    parsed = read_reads(saved("case,Ann \uff08novice\uff09\na,TA\nb,adnoma\nc,adnoma"))
+    assert [(row.reader, row.level) for row in parsed.rows] == [("Ann", "novice")]
+    assert [line for line, _ in parsed.refused] == [3, 4]
