@@ -1,0 +1,44 @@
+"""ONNX Runtime sessions on the files that are derived from a saved model."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime  # type: ignore[import-untyped]
+from onnx import TensorProto, helper, numpy_helper
+
+DERIVED = "onnx"
+
+
+def trunk_file(derived: Path, fold: int, *, int8: bool = False) -> Path:
+    return derived / f"trunk-{fold}{'-int8' if int8 else ''}.onnx"
+
+
+def head_file(derived: Path, fold: int) -> Path:
+    return derived / f"head-{fold}.onnx"
+
+
+def open_session(model: Path | bytes, threads: int) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    # A thread that spins between frames would take a core from the people labelling.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+@cache
+def int8_is_exact() -> bool:
+    """Whether this processor sums products of bytes in full. x86 without VNNI clips at 16 bits."""
+    graph = helper.make_graph(
+        [helper.make_node("MatMulInteger", ["a", "b"], ["sums"])],
+        "saturation",
+        [helper.make_tensor_value_info("a", TensorProto.UINT8, (16, 64))],
+        [helper.make_tensor_value_info("sums", TensorProto.INT32, (16, 16))],
+        [numpy_helper.from_array(np.full((64, 16), 127, np.int8), "b")],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    session = open_session(model.SerializeToString(), 1)
+    (sums,) = session.run(None, {"a": np.full((16, 64), 255, np.uint8)})
+    return bool((sums == 64 * 255 * 127).all())

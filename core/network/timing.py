@@ -1,0 +1,89 @@
+"""How long a training will take here, from a few timed steps of it."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from polypdesk.core.network.augmentation import View
+from polypdesk.core.network.examples import Example
+from polypdesk.core.network.feeds import distinct, extraction_batch, features_of, pixels_of
+from polypdesk.core.network.fitting import Fitter, best_device
+from polypdesk.core.network.plan import classes_of, plan
+from polypdesk.core.network.quantisation import CHECKED_FRAMES, TUNING_FRAMES
+from polypdesk.core.network.recipe import DEFAULT, Recipe
+from polypdesk.core.network.store import FeatureStore
+from polypdesk.core.network.trunk import pretrained_trunk
+
+# Saving, in passes of the trunk: to export a trunk or a head, and for each frame that tunes or
+# checks the int8 trunk.
+_TRUNK_EXPORT, _HEAD_EXPORT, _TUNING, _CHECK = 60, 4, 3, 0.4
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """`seconds` allows for every epoch, so a recipe that stops early may take much less."""
+
+    seconds: float
+    device: str
+    frames_to_extract: int
+    seconds_a_trained_frame: float
+
+
+def forecast(
+    examples: Sequence[Example],
+    *,
+    recipe: Recipe = DEFAULT,
+    store: FeatureStore | None = None,
+    weights: Path | None = None,
+) -> Forecast:
+    """Takes a few seconds, and refuses whatever `train` would refuse at its start."""
+    rounds, classes = plan(examples, recipe), classes_of(examples)
+    fits = [fit for each in rounds for fit in each.fits]
+    device = best_device()
+    trunk = pretrained_trunk(recipe, weights).to(device)
+    views = [View(frame, example.source) for frame, example in enumerate(examples)]
+    some = views[: extraction_batch(trunk)]
+    tokens = torch.from_numpy(features_of(trunk, some))
+    trunk_pass = _seconds(lambda: features_of(trunk, some)) / len(some)
+
+    def feed(batch: Sequence[View]) -> Tensor:
+        if recipe.frozen:
+            return tokens[:1].repeat(len(batch), 1, 1)
+        return pixels_of(batch, recipe.size)
+
+    labels = np.zeros(len(examples), np.intp)
+    fitter = Fitter(recipe, trunk, trunk.layout(), feed, labels, len(classes), 0)
+    network = fitter.network(0)
+    optimiser, scaler = fitter.optimiser(network), fitter.scaler()
+    batch = views[:1] * (recipe.batch if recipe.frozen or device.type == "cuda" else 2)
+    fitter.step(network, optimiser, scaler, batch)
+    step = _seconds(lambda: fitter.step(network, optimiser, scaler, batch)) / len(batch)
+
+    missing = 0
+    if recipe.frozen:
+        digest = trunk.digest()
+        wanted = distinct(views + [view for fit in fits for view in fit.training])
+        missing = sum(not (store and store.has(digest, v.source, v.name)) for v in wanted)
+    # A forward pass is about a third of a step.
+    trained = sum(fit.epochs * (len(fit.training) + len(fit.validation) / 3) for fit in fits)
+    saving = _HEAD_EXPORT * len(rounds) + _TRUNK_EXPORT * (1 if recipe.frozen else len(rounds))
+    if recipe.frozen:
+        saving += _TUNING * TUNING_FRAMES + _CHECK * min(len(examples), CHECKED_FRAMES)
+    seconds = step * (trained + len(views)) + trunk_pass * (missing + saving)
+    return Forecast(seconds, device.type, missing, step)
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    """The mean of as many runs as fit in a third of a second, and at least one."""
+    start, runs = time.perf_counter(), 0
+    while (spent := time.perf_counter() - start) < 0.3:
+        work()
+        if torch.cuda.is_available():
+            torch.cuda.synchronize()
+        runs += 1
+    return spent / runs
