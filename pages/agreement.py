@@ -26,7 +26,7 @@ def render(visit: Visit) -> None:
             st.caption(plain(f"Only {'; '.join(limits)}."))
     if analysis.counted.any():
         _figures(visit, analysis)
-    elif limits:
+    elif limits or analysis.subject.of:
         st.info("No read fits these filters. Clear one.")
     else:
         st.info(

@@ -119,12 +119,12 @@ class Analysis:
     def readers(self) -> list[Who]:
         """Experts first. A reader's number follows their account, whatever the filters."""
         rows, people = self.rows, self.records.people
-        everyone = np.unique_values(rows.reader).tolist()
-        experts = set(np.unique_values(rows.reader[rows.expert]).tolist())
-        novices = set(np.unique_values(rows.reader[~rows.expert]).tolist())
-        present = set(np.unique_values(rows.reader[self.counted]).tolist())
+        experts, novices, present = (
+            set(np.flatnonzero(np.bincount(rows.reader[keep])).tolist())
+            for keep in (rows.expert, ~rows.expert, self.counted)
+        )
         found = []
-        for number, reader in enumerate(sorted(everyone, key=lambda r: (r not in experts, r)), 1):
+        for number, reader in enumerate([*sorted(experts), *sorted(novices - experts)], 1):
             levels = [Level.NOVICE] * (reader in novices) + [Level.EXPERT] * (reader in experts)
             name = people[reader].name if self.selection.identified else f"Reader {number}"
             if reader in present:

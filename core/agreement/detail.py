@@ -74,7 +74,8 @@ def _repeats(analysis: Analysis) -> Exhibit:
     seat = rows.case << 32 | rows.reader
     later = analysis.visible & (rows.round > 1) & ~rows.aided & (analysis.value != NONE)
     at = np.flatnonzero(later)
-    at = at[np.isin(seat[at], seat[analysis.counted])]
+    repeated = analysis.counted & analysis.among(later)[rows.case]
+    at = at[np.isin(seat[at], seat[repeated])]
     if not len(at):
         note = "No hidden repeat has been read. The study's protocol sets their share."
         return Table(key, title, note)

@@ -1,15 +1,15 @@
 """A study's cases and standing reads as arrays. Nothing here is masked: see analysis.py."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic_core import from_json
-from sqlalchemy import ColumnElement, Text, case, cast, func, or_, select
+from sqlalchemy import BigInteger, ColumnElement, Text, case, cast, func, or_, select
 from sqlalchemy.orm import Session, aliased
 
 from polypdesk.core.curation.labels import COUNTED_READ, STANDING_DECISION, STANDING_HISTOLOGY
@@ -17,6 +17,7 @@ from polypdesk.core.progress import IN_USE
 from polypdesk.core.reading.protocol import Protocol
 from polypdesk.core.statistics.reads import Ints
 from polypdesk.core.tables.cells import key
+from polypdesk.db.statements import among
 from polypdesk.db.tables import (
     Assignment,
     AuditEvent,
@@ -40,6 +41,7 @@ DIMINUTIVE_MM = 5
 
 # Events that change no figure. Any other event, or any new read, may.
 _IDLE = ("cases.shown", "user.sign", "job.", "study.exported", "agreement.")
+_SOURCES = tuple(source.value for source in Source)
 _RECTOSIGMOID = re.compile(r"\b(re[ck]t|sigm)")
 
 
@@ -156,13 +158,9 @@ def _words(*columns: Any) -> ColumnElement[str]:
 
 def _distinct(texts: Iterable[str]) -> tuple[list[str], Ints]:
     """The distinct lines of these texts, and which of them each line is."""
-    lines = [line for text in texts if text for line in text.split("\n")]
+    lines = list(chain.from_iterable(text.split("\n") for text in texts if text))
     places = dict(zip(dict.fromkeys(lines), count()))
     return list(places), np.fromiter(map(places.__getitem__, lines), np.intp, len(lines))
-
-
-def _spread(kinds: Sequence[Sequence[int]], which: Ints, width: int) -> list[Ints]:
-    return [column[which] for column in np.array(kinds, np.intp).reshape(-1, width).T]
 
 
 def _cases(session: Session, study: Study) -> Cases:
@@ -181,24 +179,28 @@ def _cases(session: Session, study: Study) -> Cases:
     ids = ids[order]
     lines, which = _distinct([kind_lines])
     kinds = [
-        (CODES[label], source == Source.HISTOLOGY, bool(patient), bool(small), _is_distal(site))
+        (CODES[label], _SOURCES.index(source), bool(patient), bool(small), _is_distal(site))
         for label, source, patient, small, site in (line.split("|", 4) for line in lines)
     ]
-    label, by_histology, patient, small, distal = _spread(kinds, which[order], 5)
+    by_case = np.array(kinds, np.intp).reshape(-1, 5).T[:, which[order]]
+    label, sources, patient, small, distal = by_case
+    by_histology = sources == _SOURCES.index(Source.HISTOLOGY)
+    conflict = sources == _SOURCES.index(Source.CONFLICT)
 
     histology, decider = np.where(by_histology, label, NONE), np.full(len(ids), NONE)
-    conflict, set_aside = np.zeros((2, len(ids)), bool)
-    reviewed = (Case.source == Source.CONFLICT) | Case.id.in_(select(Decision.case_id))
+    set_aside = np.zeros(len(ids), bool)
+    judged = np.isin(ids, numbers(session.scalars(select(joined(Decision.case_id))).one()))
+    reviewed = ids[conflict | (judged & ~by_histology)].tolist()
     rulings = (
         select(Case.id, Case.source, Histology.answer, Decision.reviewer_id)
         .outerjoin_from(Case, Histology, STANDING_HISTOLOGY)
         .outerjoin(Decision, STANDING_DECISION)
-        .where(*in_use, Case.source != Source.HISTOLOGY, reviewed)
+        .where(among(session, Case.id, reviewed))
     )
     for case_id, source, found, reviewer_id in session.execute(rulings):
         at = ids.searchsorted(case_id)
         if source == Source.CONFLICT:
-            conflict[at], histology[at] = True, CODES[found or ""]
+            histology[at] = CODES[found or ""]
         else:
             set_aside[at] = found is not None
             decider[at] = reviewer_id if source == Source.DECISION else NONE
@@ -224,45 +226,47 @@ def _is_distal(site: str) -> bool:
 
 
 def _reads(session: Session, study: Study, cases: Cases) -> tuple[Standing, list[dict[str, str]]]:
+    """The small columns travel as the bits of two numbers, which halves the database's work."""
+
+    def coded(answer: Any) -> ColumnElement[int]:
+        codes = {each.value: code - NONE for code, each in enumerate(ANSWERS)}
+        return case(codes, value=answer, else_=0)
+
     second = aliased(Read)
-    afterwards = select(second.answer).where(second.id == Assignment.read_id).scalar_subquery()
-    kind = _words(
-        Read.level,
-        Read.round,
-        case((Read.aided, 1)),
-        Read.answer,
-        case((Assignment.read_id != Assignment.unaided_read_id, afterwards)),
-        Read.protocol_version,
+    afterwards = select(coded(second.answer)).where(second.id == Assignment.read_id)
+    changed = Assignment.read_id != Assignment.unaided_read_id
+    said = (
+        cast(Read.case_id, BigInteger) * 2**10
+        + case((Read.level == Level.EXPERT, 2**9), else_=0)
+        + case((Read.aided, 2**8), else_=0)
+        + case((changed, afterwards.scalar_subquery() * 2**4), else_=0)
+        + coded(Read.answer)
     )
+    version = cast(func.coalesce(Read.protocol_version, IMPORTED), BigInteger)
+    columns = joined(said), joined(version * 2**31 + Read.round), joined(Read.findings)
     listing = (
-        select(Assignment.reader_id, joined(Read.case_id), joined(kind), joined(Read.findings))
+        select(Assignment.reader_id, *columns)
         .join_from(Assignment, Read, COUNTED_READ)
         .where(Assignment.study_id == study.id)
         .group_by(Assignment.reader_id)
     )
     rows = session.execute(listing).all()
-    theirs = [numbers(row[1]) for row in rows]
-    case_ids = np.concatenate([np.empty(0, np.intp), *theirs])
-    reader = np.repeat(np.array([row[0] for row in rows], np.intp), [len(ids) for ids in theirs])
-    lines, which = _distinct(row[2] for row in rows)
-    findings, which_findings = _distinct(row[3] for row in rows)
-    kinds = [
-        (level == Level.EXPERT, int(round_), bool(aided), CODES[answer], CODES[later], int(v or 0))
-        for level, round_, aided, answer, later, v in (line.split("|") for line in lines)
-    ]
+    sizes = [row[1].count("\n") + 1 for row in rows]
+    reader = np.repeat(np.array([row[0] for row in rows], np.intp), sizes)
+    bits, terms = (numbers("\n".join(row[at] for row in rows)) for at in (1, 2))
+    findings, which = _distinct(row[3] for row in rows)
     # The reads of excluded, merged and split cases stay stored, as history.
-    keep = np.flatnonzero(np.isin(case_ids, cases.id))
-    expert, round_, aided, answer, later, version = _spread(kinds, which[keep], 6)
-    place = cases.id.searchsorted(case_ids[keep])
+    keep = np.flatnonzero(np.isin(bits >> 10, cases.id))
+    bits, terms = bits[keep], terms[keep]
     reads = Standing(
-        place,
-        reader[keep],
-        expert > 0,
-        round_,
-        aided > 0,
-        answer,
-        later,
-        version,
-        which_findings[keep],
+        case=cases.id.searchsorted(bits >> 10),
+        reader=reader[keep],
+        expert=bits & 2**9 > 0,
+        round=terms % 2**31,
+        aided=bits & 2**8 > 0,
+        answer=(bits & 15) + NONE,
+        later=(bits >> 4 & 15) + NONE,
+        version=terms >> 31,
+        findings=which[keep],
     )
     return reads, from_json(f"[{','.join(findings)}]")

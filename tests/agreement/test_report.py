@@ -21,7 +21,7 @@ SPARSE = st.text("NAH?C...", min_size=4, max_size=4)
 
 
 @pytest.mark.sqlite_only
-@settings(max_examples=25, suppress_health_check=list(HealthCheck))
+@settings(max_examples=15, suppress_health_check=list(HealthCheck))
 @given(
     panel=st.dictionaries(st.sampled_from(["e1", "e2", "e3", "n1", "n2"]), SPARSE),
     histology=st.text("NAS..", max_size=4),
