@@ -1,18 +1,22 @@
 """Masks and exposures: what a reviewer or admin who also reads may see, and at what cost."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime
+from functools import lru_cache
 
 from sqlalchemy import ColumnElement, bindparam, exists, false, func, or_, select, union
 from sqlalchemy.orm import Session, aliased
 
 from polypdesk.core import audit
 from polypdesk.core.accounts.roles import require
-from polypdesk.core.reading.protocol import protocol_of
+from polypdesk.core.reading.protocol import Protocol, protocol_of
 from polypdesk.core.reading.seats import assigned, has_seat
 from polypdesk.db.statements import among, insert_new
 from polypdesk.db.tables import Case, Enrolment, Exposure, Frame, Study, User
-from polypdesk.db.terms import CaseStatus, Role, Turn
+from polypdesk.db.terms import CaseStatus, Level, Role, Turn
+
+# An open study that a user reads in: its id, its protocol and their level.
+Reading = tuple[int, Protocol, Level]
 
 _here, _there, _twin = aliased(Frame), aliased(Frame), aliased(Case)
 
@@ -39,7 +43,17 @@ def exposed(session: Session, user_id: int, case_id: int, *, before: datetime) -
 
 def masked(session: Session, user: User) -> ColumnElement[bool]:
     """A condition on Case: it, or a case that shares an image with it, is ahead of this reader."""
-    ahead, twin_ahead = _ahead(session, user, Case), _ahead(session, user, _twin)
+    enrolled = select(Study, Enrolment.level).join(Enrolment)
+    enrolled = enrolled.where(Enrolment.user_id == user.id, Enrolment.active, ~Study.closed)
+    rows = session.execute(enrolled).all()
+    return _mask(
+        user.id, *((study.id, protocol_of(session, study), level) for study, level in rows)
+    )
+
+
+@lru_cache(maxsize=256)  # it takes longer to build than to run on a few cases
+def _mask(user_id: int, *readings: Reading) -> ColumnElement[bool]:
+    ahead, twin_ahead = _ahead(user_id, readings, Case), _ahead(user_id, readings, _twin)
     if not ahead:
         return false()
     # Nested, not joined: SQLite would otherwise start from every case of the study.
@@ -50,7 +64,7 @@ def masked(session: Session, user: User) -> ColumnElement[bool]:
         _there.case_id != _here.case_id,
         twin,
     )
-    lifted = exists().where(Exposure.case_id == Case.id, Exposure.user_id == user.id)
+    lifted = exists().where(Exposure.case_id == Case.id, Exposure.user_id == user_id)
     return or_(*ahead, shares.correlate(Case)) & ~lifted.correlate(Case)
 
 
@@ -84,17 +98,17 @@ def expose(session: Session, user: User, case_ids: Collection[int], *, where: st
         audit.record(session, user, "cases.shown", case_ids=fresh)
 
 
-def _ahead(session: Session, user: User, case: type[Case]) -> list[ColumnElement[bool]]:
+def _ahead(
+    user_id: int, readings: Iterable[Reading], case: type[Case]
+) -> list[ColumnElement[bool]]:
     """For each open study that the user reads in: the case may still come to them."""
-    reading = select(Study, Enrolment.level).join(Enrolment)
-    reading = reading.where(Enrolment.user_id == user.id, Enrolment.active, ~Study.closed)
     conditions: list[ColumnElement[bool]] = []
-    for study, level in session.execute(reading):
-        seat = has_seat(protocol_of(session, study), level, case=case)
-        unread = ~assigned(user.id, Turn.READ, case=case)
-        repeat = assigned(user.id, Turn.WAITING, Turn.LEASED, case=case)
+    for study_id, protocol, level in readings:
+        seat = has_seat(protocol, level, case=case)
+        unread = ~assigned(user_id, Turn.READ, case=case)
+        repeat = assigned(user_id, Turn.WAITING, Turn.LEASED, case=case)
         conditions.append(
-            (case.study_id == study.id)
+            (case.study_id == study_id)
             & case.status.in_([CaseStatus.ACTIVE, CaseStatus.NO_FRAMES])
             & ((unread & seat) | (~unread & repeat))
         )
