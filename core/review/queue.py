@@ -1,8 +1,9 @@
 """Which case a reviewer looks at next. Cases still ahead of them as a reader are in no list."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
@@ -91,26 +92,25 @@ def tally(session: Session, reviewer: User, study: Study) -> Tally:
 def settled(session: Session, reviewer: User, study: Study) -> list[Settled]:
     """The cases that were last dealt with, newest first. Listing them is an exposure."""
     require(reviewer, Role.REVIEWER)
-    visible = Case.study_id == study.id, ~blinding.masked(session, reviewer)
-    ruled = select(Case, Decision).join_from(Decision, Case).order_by(Decision.id.desc())
-    ruled = ruled.where(*visible, Case.status == CaseStatus.ACTIVE, STANDING_DECISION)
-    ruled = ruled.where(Decision.verdict != Verdict.REOPENED)
+    ruled = select(Decision.created_at, Case.id, Decision.answer, Decision.verdict).join(Case)
+    ruled = ruled.where(*_in_use(study), STANDING_DECISION, Decision.verdict != Verdict.REOPENED)
     when = select(func.max(CaseChange.created_at)).filter_by(case_id=Case.id).scalar_subquery()
-    out = select(Case, when).where(*visible, Case.status == CaseStatus.EXCLUDED)
-    found = [
-        (
-            decision.created_at,
-            case.id,
-            Settled(case.code, case.name, decision.answer or decision.verdict),
-        )
-        for case, decision in session.execute(ruled.limit(SETTLED))
-    ] + [
-        (at, case.id, Settled(case.code, case.name, case.status))
-        for case, at in session.execute(out.order_by(when.desc()).limit(SETTLED))
+    out = select(when, Case.id, Case.status)
+    out = out.where(Case.study_id == study.id, Case.status == CaseStatus.EXCLUDED)
+    rows: list[Sequence[Any]] = [
+        *session.execute(ruled.order_by(Decision.id.desc()).limit(SETTLED)),
+        *session.execute(out.order_by(when.desc()).limit(SETTLED)),
     ]
-    found = sorted(found, key=lambda each: each[:2], reverse=True)[:SETTLED]
-    blinding.expose(session, reviewer, [case_id for _, case_id, _ in found], where="review")
-    return [each for _, _, each in found]
+    rows = sorted(rows, key=lambda row: row[0], reverse=True)[:SETTLED]
+    outcomes = {row[1]: row[2] or row[3] for row in rows}
+    visible = among(session, Case.id, outcomes), ~blinding.masked(session, reviewer)
+    cases = {case.id: case for case in session.scalars(select(Case).where(*visible))}
+    blinding.expose(session, reviewer, cases, where="review")
+    return [
+        Settled(cases[case_id].code, cases[case_id].name, outcome)
+        for case_id, outcome in outcomes.items()
+        if case_id in cases
+    ]
 
 
 def _in_use(study: Study) -> tuple[ColumnElement[bool], ...]:

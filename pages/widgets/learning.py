@@ -62,7 +62,7 @@ def _one(learner: Learner) -> None:
     with classes:
         st.subheader("By class", anchor=False)
         for each in learner.classes:
-            slip = f"; most often called {each.mistaken_for}" if each.mistaken_for else ""
+            slip = f"; mistaken most for {each.mistaken_for}" if each.mistaken_for else ""
             text = f"{each.label.capitalize()}: {each.right:,} of {each.answered:,} right{slip}"
             st.progress(each.right / each.answered, plain(text))
         st.caption("Weak classes come up more often.")

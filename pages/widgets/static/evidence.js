@@ -24,7 +24,8 @@ export class Evidence {
         fact("Label", opinions.chip(card.label, card.label ?? "none"), el("span.quiet", {}, ` ${card.source}`)),
         histology?.text
           ? fact("Histology", opinions.chip(histology.answer, histology.answer ?? "none"),
-            card.aside && el("span.warning", {}, " set aside"), el("span.quiet", {}, ` ${histology.text}`))
+            card.aside && el("span.warning", {}, " set aside"),
+            histology.text !== histology.answer && el("span.quiet", {}, ` ${histology.text}`))
           : fact("Histology", el("span.quiet", {}, "none"))),
       card.reads.length ? opinions.list(card.reads) : el("p.quiet", {}, "Nobody has read this case."),
       card.history.length > 0 && el(".history", {}, card.history.map((event) =>

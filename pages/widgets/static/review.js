@@ -8,7 +8,8 @@ import { Reel } from "./reel.js";
 import { Stage } from "./stage.js";
 import { Verdict } from "./verdict.js";
 
-const COUNT_AFTER_MS = 1500;
+// Counting a large queue takes a while, so it waits for a pause this many times as long.
+const COUNT_PATIENCE = 40;
 const DONE = { reread: "Sent for another read.", exclude: "Excluded.", reopen: "Opened again." };
 
 export const create = (data) => new Review(data);
@@ -26,6 +27,7 @@ class Review {
   // A reel for each first frame that was fetched ahead.
   #ahead = new Map();
   #counting = null;
+  #countMs = 0;
   #wanted = null;
 
   constructor(data) {
@@ -147,7 +149,7 @@ class Review {
     this.remark.textContent = DONE[judgement.action] ?? (judgement.answer ? `Decided: ${judgement.answer}.` : "Histology set aside.");
     this.#showCount();
     clearTimeout(this.#counting);
-    this.#counting = setTimeout(() => this.#count(), COUNT_AFTER_MS);
+    this.#counting = setTimeout(() => this.#count(), COUNT_PATIENCE * this.#countMs);
   }
 
   async #skip() {
@@ -183,7 +185,9 @@ class Review {
   }
 
   async #count() {
+    const start = performance.now();
     this.tally = await get(`${this.path}/tally`).catch(() => this.tally);
+    this.#countMs = performance.now() - start;
     this.#showCount();
   }
 
