@@ -29,7 +29,7 @@ RATE, LOOP_SECONDS = 25, 2
 
 
 def write_stills(folder: Path, count: int) -> None:
-    """Different 1920x1080 JPEGs; every other one is a screen with a side panel."""
+    """Different 1920x1080 JPEGs of about 300 kB; every other one is a screen with a side panel."""
     folder.mkdir()
     scenes = [textured_frame(seed, (HD[0] + 400, HD[1] + 400)) for seed in range(8)]
     blank = screen(Pillow.new("RGB", (8, 8), "black"))
@@ -39,7 +39,7 @@ def write_stills(folder: Path, count: int) -> None:
         x, y = 20 * (number // 8 % 20), number // 160 * 17 % 400
         frame = scenes[number % 8].crop((x, y, x + HD[0], y + HD[1]))
         frame = Pillow.composite(frame, blank, field) if number % 2 else frame
-        (folder / f"{number}.jpg").write_bytes(encoded(frame, quality=90))
+        (folder / f"{number}.jpg").write_bytes(encoded(frame, quality=97))
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(write, range(count)))
@@ -119,7 +119,7 @@ def upload(clinic: Clinic, work: Path, options: argparse.Namespace) -> None:
             with suppress(psutil.NoSuchProcess):
                 family = [parent, *parent.children(recursive=True)]
                 used = [process.memory_full_info() for process in family]
-                now = sum(each.rss for each in used), sum(each.uss for each in used)
+                now = sum(each.rss for each in used), sum(each.pss for each in used)
                 peaks[:] = map(max, peaks, now)
 
     with Server(clinic.home.settings) as server, chromium() as browser:
@@ -136,7 +136,7 @@ def upload(clinic: Clinic, work: Path, options: argparse.Namespace) -> None:
     print(
         f"{path.stat().st_size / 1e9:.1f} GB uploaded in the browser and imported: at most "
         f"{peaks[0] / 1e6:.0f} MB resident in the server, the worker and the job together "
-        f"(target 500), {peaks[1] / 1e6:.0f} MB of it not shared"
+        f"(target 500), {peaks[1] / 1e6:.0f} MB with shared libraries counted once"
     )
 
 

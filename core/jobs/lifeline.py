@@ -16,6 +16,8 @@ def spawn(settings: Settings, module: str, *arguments: str) -> subprocess.Popen[
         f"{PREFIX}HOME": str(Path(settings.home).expanduser().resolve()),
         f"{PREFIX}DATABASE_URL": url.get_secret_value() if url else "",
         f"{PREFIX}IMPORT_ROOTS": os.pathsep.join(map(str, settings.import_roots)),
+        # glibc would keep a heap for each decoding thread, and give little of it back.
+        "MALLOC_ARENA_MAX": "2",
     }
     # -P keeps the working folder off the path. A new session keeps Ctrl+C for the parent.
     command = [sys.executable, "-P", "-m", module, *arguments]

@@ -198,8 +198,12 @@ def cut(home: Home, admin: User, code: str, wanted: Cut) -> str:
 
 
 def withdraw(session: Session, admin: User, code: str, case_code: str) -> None:
-    case = _own_case(session, get_clip(session, admin, code), case_code)
-    editing.exclude(session, admin, case, reason="removed on the contact sheet")
+    """Unlike an exclusion in the Library, this is open to an admin who has yet to read the case."""
+    clip = get_clip(session, admin, code)
+    lock(session, clip.study_id)
+    case = _own_case(session, clip, case_code)
+    case.status = CaseStatus.EXCLUDED
+    editing.note(session, admin, case, "Excluded: removed on the contact sheet", "excluded")
 
 
 def _moments(session: Session, clip: Clip) -> Sequence[Moment]:

@@ -149,7 +149,8 @@ def _pictures(frames: _Frames) -> list[Picture]:
     if frames.count <= MAX_FRAMES:
         return [from_pixels(image) for image in frames.images(every)]
     glimpses = every[:: frames.count // MAX_FRAMES]
-    field = common_field([_reduced(image) for image in frames.images(glimpses)])
+    field = common_field(map(_reduced, frames.images(glimpses)))
+    assert field  # there are frames
     # Without a rate the frames may be separate photographs, so each is a moment of its own.
     rate = _rate(frames.header)
     sampled = every[:: int(SAMPLE_GAP * (rate or 1)) + 1]

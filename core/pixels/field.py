@@ -4,7 +4,7 @@ From the middle of the picture we walk outwards, and cut only at a straight, sha
 backdrop beyond it. Mucosa that fades into a dark lumen has no such edge, and is kept.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -29,15 +29,20 @@ def find_field(preview: Preview) -> Box:
     return _field_in(_above_backdrop(preview), preview)
 
 
-def common_field(previews: Sequence[Preview]) -> Box:
+def common_field(previews: Iterable[Preview]) -> Box | None:
     """The field of a recording, which holds whatever was lit in any of these frames."""
-    first = previews[0]
-    whole = Box(0, 0, first.width, first.height)
-    levels = [_above_backdrop(preview) for preview in previews]
-    framed = [level for level in levels if _field_in(level, first) != whole]
+    count = framed = 0
+    brightest = brightest_framed = np.zeros((), np.uint8)
+    for preview in previews:
+        level = _above_backdrop(preview)
+        count, brightest = count + 1, np.maximum(brightest, level)
+        if _field_in(level, preview) != (0, 0, preview.width, preview.height):
+            framed, brightest_framed = framed + 1, np.maximum(brightest_framed, level)
+    if not count:
+        return None
     # A few frames that fill the screen are menus or colour bars, which would hide the layout.
-    brightest = np.max(framed if len(framed) >= 0.7 * len(levels) else levels, axis=0)
-    return _field_in(np.maximum(brightest, _RINGING) - _RINGING, first)
+    level = brightest_framed if framed >= 0.7 * count else brightest
+    return _field_in(np.maximum(level, _RINGING) - _RINGING, preview)
 
 
 def _field_in(level: np.ndarray, preview: Preview) -> Box:
@@ -56,7 +61,8 @@ def _field_in(level: np.ndarray, preview: Preview) -> Box:
 
 def _above_backdrop(preview: Preview) -> np.ndarray:
     """How far each pixel is from black, or from the flat colour of a border or panel."""
-    planes = np.stack([np.asarray(plane) for plane in preview.image.split()])
+    lines = np.frombuffer(preview.image.tobytes("raw", "RGB;L"), np.uint8)  # by line, then colour
+    planes = lines.reshape(preview.image.height, 3, -1).swapaxes(0, 1)
     level: np.ndarray = planes.max(axis=0)
     colours = set()
     for side in (planes[:, :, 0], planes[:, :, -1], planes[:, 0], planes[:, -1]):

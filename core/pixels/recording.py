@@ -48,7 +48,8 @@ class Recording:
         check_size(self.stream.cctx.width, self.stream.cctx.height)
         self.stream.cctx.thread_type = "AUTO"
         self.time_base = self.stream.time_base or Fraction(1, av.time_base)
-        self.rate = self.stream.guessed_rate or self.stream.average_rate or Fraction(25)
+        rate = self.stream.guessed_rate or self.stream.average_rate or Fraction(25)
+        self.rate = Fraction(rate.numerator, rate.denominator)
         self._origin = self.stream.start_time or 0
         self._clock = -math.inf
         self._reached = 0.0
@@ -142,7 +143,7 @@ class Recording:
         started = sound = False
         for packet in self._container.demux():
             self._follow_clock(packet)
-            if packet.stream.index != self.stream.index:
+            if packet.stream_index != self.stream.index:
                 continue
             try:
                 frames = self.stream.decode(packet)
@@ -164,7 +165,7 @@ class Recording:
             return
         end = stamp + (packet.duration or 0)
         self._file_reached = max(self._file_reached, float(end * packet.time_base))
-        if packet.stream.index == self.stream.index:
+        if packet.stream_index == self.stream.index:
             now = self._clock if packet.dts is None else self._time(packet.dts)
             if now < self._clock - _MOST_DISORDER:
                 raise Refused(

@@ -44,7 +44,8 @@ def scan(path: Path, *, progress: Callable[[float], None], thumbnails: Path | No
     moments: list[Moment] = []
     with open_recording(path) as recording:
         display = Display(recording)
-        field = _field(recording, display)
+        whole = Box(0, 0, display.width, display.height)
+        field = common_field(_glimpses(recording, display)) or whole
         for moment in moments_of(_samples(recording, display, progress), field):
             if thumbnails:
                 (thumbnails / f"{len(moments)}.jpg").write_bytes(moment.thumbnail)
@@ -64,28 +65,27 @@ def frames_at(path: Path, times: Sequence[float], field: Box) -> list[Picture]:
     return [pictures[time] for time in times]
 
 
-def _field(recording: Recording, display: Display) -> Box:
+def _glimpses(recording: Recording, display: Display) -> Iterator[Preview]:
+    """Lit frames from all over the recording."""
     step = judging_step(min(display.width, display.height))
-    previews: dict[int | None, Preview] = {}
+    seen: set[int | None] = set()
 
-    def keep(frame: av.VideoFrame | None) -> None:
-        if frame is not None:
+    def if_lit(frame: av.VideoFrame | None) -> Iterator[Preview]:
+        if frame is not None and frame.pts not in seen:
             preview = display.preview(frame, step)
             if np.asarray(preview.image).mean() > 10:  # a black frame shows no layout
-                previews[frame.pts] = preview
+                seen.add(frame.pts)
+                yield preview
 
     seconds = recording.stated_seconds
     count = min(_GLIMPSES, int(seconds) + 1)
     for index in range(count):
-        keep(recording.glimpse(seconds * index / count))
-    if len(previews) < _FEWEST_GLIMPSES:
+        yield from if_lit(recording.glimpse(seconds * index / count))
+    if len(seen) < _FEWEST_GLIMPSES:
         for frame in islice(_spaced(recording, recording.frames(), 0.4), _GLIMPSES):
-            keep(frame)
-            if len(previews) >= _FEWEST_GLIMPSES:
+            yield from if_lit(frame)
+            if len(seen) >= _FEWEST_GLIMPSES:
                 break
-    if not previews:
-        return Box(0, 0, display.width, display.height)
-    return common_field(list(previews.values()))
 
 
 def _samples(

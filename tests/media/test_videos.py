@@ -149,6 +149,9 @@ def test_an_admin_who_has_yet_to_read_a_video_gets_neither_its_name_nor_its_pati
 
     assert sent() == [False] * 3
     assert cut(clinic, clip, 0, 5, [1], admin, case=case.code).patient == "P-2"
+    slip = cut(clinic, clip, 20, 25, [21], admin)
+    clinic.do(cutting.withdraw, admin, clip.code, slip.code)
+    assert clinic.now(slip).status == CaseStatus.EXCLUDED
     clinic.read(admin, study)
     assert sent() == [True] * 3
     with pytest.raises(Forbidden):
