@@ -17,14 +17,15 @@ def test_a_reviewer_goes_from_the_figures_to_their_cases_and_the_report(clinic, 
     desk.panel(**{MARKUP: "AAHHS", "e2": "AHHAS"})
     desk.histology("AAHHS")
     reviewer = clinic.user("r", desk.study, role=Role.REVIEWER)
-    desk.enter("r", "AAHH.")
+    desk.enter("r", "AAHH.", findings={"sano": "II"})
     clinic.user("a", desk.study)
 
-    page = visit(browser, server, reviewer.name, "/agreement")
+    page = visit(browser, server, reviewer.name)
     asked, errors = [], []
     page.on("request", lambda request: asked.append(request.url))
     page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-    expect(page.locator(".card").first).to_contain_text("66.7%")
+    page.get_by_role("link", name="Agreement").first.click()
+    expect(page.locator(".cards .card").first).to_contain_text("66.7%")
     expect(page.get_by_text("1 case that you have yet to read")).to_be_visible()
     expect(page.locator(".scatterlayer .point")).to_have_count(8)
 
@@ -49,6 +50,20 @@ def test_a_reviewer_goes_from_the_figures_to_their_cases_and_the_report(clinic, 
     saved = download.value.path().read_text("utf-8")
     assert "66.7%" in saved
     assert "Reader 1 (expert)" in saved
+    page.keyboard.press("Escape")
+
+    page.get_by_role("combobox", name="Agreement on").click()
+    page.get_by_role("option", name="Sano").click()
+    expect(page.locator(".cards .card").first).to_contain_text("too little data")
+    page.locator(".bars .point path").first.wait_for()
+    page.wait_for_timeout(500)
+    page.locator(".bars .point path").first.click(force=True)
+    dialog.locator("button.card").first.click()
+    page.wait_for_url("**/case?*")
+    expect(dialog).to_have_count(0)
+    page.get_by_role("link", name="Agreement").first.click()
+    expect(dialog.locator("button.card b")).to_have_text(["lesion-2", "lesion-3"])
+    expect(page.locator(".cards .card").first).to_contain_text("too little data")
     assert not errors
     assert all(url.startswith(server.url) or url.startswith("blob:") for url in asked)
     assert not {f"{server.url}/x", f"{server.url}/y"} & set(asked)
