@@ -19,9 +19,10 @@ def spawn(settings: Settings, module: str, *arguments: str) -> subprocess.Popen[
         # glibc would keep a heap for each decoding thread, and give little of it back.
         "MALLOC_ARENA_MAX": "2",
     }
-    # -P keeps the working folder off the path. A new session keeps Ctrl+C for the parent.
+    # -P keeps the working folder off the path. A new group keeps Ctrl+C for the parent; a new
+    # session would too, but Linux weighs `nice` only within one.
     command = [sys.executable, "-P", "-m", module, *arguments]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, env=environment, start_new_session=True)
+    return subprocess.Popen(command, stdin=subprocess.PIPE, env=environment, process_group=0)
 
 
 def end_with_parent() -> None:
