@@ -253,7 +253,8 @@ def _reads(session: Session, study: Study, cases: Cases) -> tuple[Standing, list
     rows = session.execute(listing).all()
     sizes = [row[1].count("\n") + 1 for row in rows]
     reader = np.repeat(np.array([row[0] for row in rows], np.intp), sizes)
-    bits, terms = (numbers("\n".join(row[at] for row in rows)) for at in (1, 2))
+    bits = numbers("\n".join(row[1] for row in rows))
+    terms = numbers("\n".join(row[2] for row in rows))
     findings, which = _distinct(row[3] for row in rows)
     # The reads of excluded, merged and split cases stay stored, as history.
     keep = np.flatnonzero(np.isin(bits >> 10, cases.id))
