@@ -44,10 +44,18 @@ def upcoming(
     require(reviewer, Role.REVIEWER)
     lock(session, study.id)  # until the hold is taken
     held = set(session.scalars(select(Hold.case_id).where(*_held_by_others(reviewer, study.id))))
-    doubtful = select(Case).where(*_waiting(session, reviewer, study))
+    order, wanted = (Case.doubt.desc(), Case.shuffle.desc()), AHEAD + len(held)
+    doubtful = select(Case.id).where(*_doubtful(study)).order_by(*order)
     doubtful = doubtful.where(~among(session, Case.code, passed)) if passed else doubtful
-    first = doubtful.order_by(Case.doubt.desc(), Case.shuffle.desc()).limit(AHEAD + len(held))
-    return sorted(session.scalars(first), key=lambda case: case.id in held)[:AHEAD]
+    visible = select(Case).where(~blinding.masked(session, reviewer)).order_by(*order).limit(wanted)
+    # Asked about the whole queue, PostgreSQL would first gather all of the reviewer's reads.
+    size = 2 * wanted
+    while True:
+        head = session.scalars(doubtful.limit(size)).all()
+        found = session.scalars(visible.where(among(session, Case.id, head))).all()
+        if len(found) == wanted or len(head) < size:
+            return sorted(found, key=lambda case: case.id in held)[:AHEAD]
+        size *= 8
 
 
 def waits(case: Case) -> bool:
@@ -71,7 +79,8 @@ def hold(session: Session, reviewer: User, case: Case) -> bool:
 
 def count_waiting(session: Session, reviewer: User, study: Study) -> int:
     require(reviewer, Role.REVIEWER)
-    return session.scalar(select(func.count()).where(*_waiting(session, reviewer, study))) or 0
+    visible = ~blinding.masked(session, reviewer)
+    return session.scalar(select(func.count()).where(*_doubtful(study), visible)) or 0
 
 
 def count_masked(session: Session, reviewer: User, study: Study) -> int:
@@ -117,8 +126,8 @@ def _in_use(study: Study) -> tuple[ColumnElement[bool], ...]:
     return Case.study_id == study.id, Case.status == CaseStatus.ACTIVE
 
 
-def _waiting(session: Session, reviewer: User, study: Study) -> tuple[ColumnElement[bool], ...]:
-    return *_in_use(study), Case.doubt > int(Doubt.AWAITED), ~blinding.masked(session, reviewer)
+def _doubtful(study: Study) -> tuple[ColumnElement[bool], ...]:
+    return *_in_use(study), Case.doubt > int(Doubt.AWAITED)
 
 
 def _held_by_others(reviewer: User, study_id: int) -> tuple[ColumnElement[bool], ...]:

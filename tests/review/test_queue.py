@@ -1,3 +1,4 @@
+import pytest
 from sqlalchemy import select
 
 from polypdesk.core.curation.doubts import Doubt
@@ -70,6 +71,17 @@ def test_a_reviewer_meets_no_case_before_reading_it_and_its_repeat(clinic, monke
     assert (repeat.turn, panel.queue(reader)) == (Turn.LEASED, [once.id])
     clinic.answer(reader, repeat)
     assert panel.queue(reader) == [twice.id, once.id]
+
+
+@pytest.mark.sqlite_only
+def test_a_case_is_found_behind_many_masked_ones(clinic):
+    panel = Panel(clinic, experts=3)
+    reader = clinic.user("both", panel.study, role=Role.REVIEWER)
+    last = panel.case(ADENOMA, ADENOMA, flagged=True)
+    panel.answer(reader, last, ADENOMA)
+    for _ in range(2 * queue.AHEAD + 1):
+        panel.case(ADENOMA, SERRATED)
+    assert panel.queue(reader) == [last.id]
 
 
 def test_only_the_case_on_screen_is_an_exposure_and_names_are_audited(clinic, panel):
