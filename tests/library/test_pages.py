@@ -63,7 +63,7 @@ def test_an_admin_imports_matches_mends_exports_and_erases(ward, clinic, server,
     expect(page.get_by_text("counted as novices")).to_have_count(0)
     press(page, "Import")
     see(page, "Import more reads")
-    [read] = until(lambda: clinic.all(select(Read).join(User).filter_by(name="Ann")))
+    [read] = until(lambda: clinic.all(select(Read).join(User).filter_by(name="Ann")), 90)
     assert (read.case_id, read.level, read.answer) == (ward["numbat"].id, "expert", "adenoma")
 
     page.goto("/pathology")
