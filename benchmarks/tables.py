@@ -153,7 +153,7 @@ def library(database: str, cases: int) -> None:
                     page.get_by_role("heading", name="Guide").wait_for()
                     page.wait_for_timeout(1500)
                     page.get_by_role("link", name="Library").first.click()
-                    times.append(page.wait_for_function("window.first").json_value() / 1000)
+                    times.append(page.wait_for_function("() => window.first").json_value() / 1000)
                 print(
                     f"{database}, Library of {cases:,} cases, click to first thumbnail, {who}: "
                     f"{statistics.median(times):.2f} s median, {times[0]:.2f} s the first time "
