@@ -63,7 +63,7 @@ def read_checkpoint(
     path: Path, network: nn.Module, optimiser: torch.optim.Optimizer
 ) -> tuple[Standing, dict[str, Tensor]]:
     """Restore the network and the optimiser. Returns the standing and the best weights so far."""
-    with safe_open(path, "pt") as file:  # type: ignore[no-untyped-call]
+    with safe_open(path, "pt") as file:
         standing = msgspec.json.decode(file.metadata()["standing"], type=Standing)
         tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     network.load_state_dict(under("network.", tensors))

@@ -3,7 +3,7 @@
 import copy
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -166,13 +166,14 @@ class Fitter:
         return network, standing.curve
 
     def logits(self, network: Network, views: Sequence[View], tick: Callable[[], None]) -> Array:
-        with torch.no_grad(), self._autocast():
-            return torch.cat([network(batch) for batch in self._batches(views, tick)]).cpu().numpy()
+        with self._autocast():
+            return self._rows(network, self.classes, views, tick)
 
     def pooled(self, network: Network, views: Sequence[View], tick: Callable[[], None]) -> Array:
-        with torch.no_grad():
-            tokens = map(network.tokens, self._batches(views, tick))
-            return torch.cat([network.head.pool(each) for each in tokens]).cpu().numpy()
+        def pool(batch: Tensor) -> Tensor:
+            return network.head.pool(network.tokens(batch))
+
+        return self._rows(pool, self.layout.channels, views, tick)
 
     def labels_of(self, views: Sequence[View]) -> Ints:
         return self.labels[[view.frame for view in views]]
@@ -186,10 +187,21 @@ class Fitter:
         if self.recipe.probe:
             network.head.probe(pooled, torch.from_numpy(self.labels_of(views)))
 
-    def _batches(self, views: Sequence[View], tick: Callable[[], None]) -> Iterator[Tensor]:
+    def _rows(
+        self,
+        compute: Callable[[Tensor], Tensor],
+        width: int,
+        views: Sequence[View],
+        tick: Callable[[], None],
+    ) -> Array:
+        # One array: small results kept among large freed batches fragment the heap by gigabytes.
+        rows = np.empty((len(views), width), np.float32)
         for start in range(0, len(views), self.recipe.batch):
             tick()
-            yield self.feed(views[start : start + self.recipe.batch])
+            part = slice(start, start + self.recipe.batch)
+            with torch.no_grad():
+                rows[part] = compute(self.feed(views[part])).cpu().numpy()
+        return rows
 
     def _schedule(self, optimiser: torch.optim.Optimizer, done: float) -> None:
         """A run of fixed length winds down on a cosine; one that stops early keeps its rate."""

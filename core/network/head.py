@@ -58,7 +58,7 @@ class Head(nn.Module):
         parts = self.layout.parts
         scales = [
             1 / ((part + _FLOOR * part.mean() + 1e-6) * (len(part) * len(parts)) ** 0.5)
-            for part in pooled.std(dim=0, correction=0)[: sum(parts)].split(parts)
+            for part in torch.split(pooled.std(dim=0, correction=0)[: sum(parts)], parts)
         ]
         self.mean.copy_(pooled.mean(dim=0))
         self.scale.zero_()[: sum(parts)] = torch.cat(scales)

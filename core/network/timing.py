@@ -71,7 +71,8 @@ def forecast(
         missing = sum(not (store and store.has(digest, v.source, v.name)) for v in wanted)
     # A forward pass is about a third of a step.
     trained = sum(fit.epochs * (len(fit.training) + len(fit.validation) / 3) for fit in fits)
-    saving = _HEAD_EXPORT * len(rounds) + _TRUNK_EXPORT * (1 if recipe.frozen else len(rounds))
+    trunks = 1 if recipe.frozen else len(rounds)
+    saving: float = _HEAD_EXPORT * len(rounds) + _TRUNK_EXPORT * trunks
     if recipe.frozen:
         saving += _TUNING * TUNING_FRAMES + _CHECK * min(len(examples), CHECKED_FRAMES)
     seconds = step * (trained + len(views)) + trunk_pass * (missing + saving)

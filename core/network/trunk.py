@@ -58,7 +58,7 @@ class Trunk(nn.Module):
         self.normalisation = tuple(body.pretrained_cfg["mean"]), tuple(body.pretrained_cfg["std"])
         for name, values in zip(("mean", "deviation"), self.normalisation, strict=True):
             self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)
-        self.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.eval().to(memory_format=torch.channels_last)
 
     def forward(self, pixels: Tensor) -> Tensor:
         levels = pixels.permute(0, 3, 1, 2).float()
@@ -92,7 +92,7 @@ class Trunk(nn.Module):
         lit = (cells.amax(1, keepdim=True) > _DARK) & (cells.amin(1, keepdim=True) < _BRIGHT)
         if not self.recipe.colour:
             return [by_patch(lit.float())]
-        red, green, blue = ((cells + 10) / 128).log().split(1, dim=1)
+        red, green, blue = torch.split(((cells + 10) / 128).log(), 1, dim=1)
         colour = torch.cat([red - green, green - blue, green], dim=1)
         mean = by_patch(colour)
         spread = (by_patch(colour * colour) - mean * mean).clamp(min=1e-6).sqrt()

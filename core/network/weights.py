@@ -21,7 +21,7 @@ def find_weights(name: str, folder: Path | None) -> Path:
         return Path(hf_hub_download(f"timm/{name}", _FILE, local_files_only=True))
     try:
         return Path(hf_hub_download(f"timm/{name}", _FILE))
-    except OSError as error:
+    except Exception as error:  # its HTTP and transfer clients each raise their own
         where = "the weights folder" if folder is None else str(folder)
         raise Refused(
             f"The pretrained weights {name} are not on this machine and could not be downloaded. "

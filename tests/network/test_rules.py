@@ -12,7 +12,7 @@ from polypdesk.core.network.calibration import case_probabilities, fit_temperatu
 from polypdesk.core.network.examples import CLASSES
 from polypdesk.core.network.folds import assign_folds
 from polypdesk.core.network.plan import plan
-from polypdesk.core.network.ranking import contradictions
+from polypdesk.core.network.ranking import contradictions, informativeness
 from polypdesk.core.network.recipe import PAPER
 from polypdesk.core.network.store import FeatureStore
 from polypdesk.core.pixels.picture import Box
@@ -116,3 +116,9 @@ def test_the_audit_puts_confident_contradictions_first():
     labels = {0: "adenoma", 1: "adenoma", 2: "adenoma", 3: "normal", 4: "adenoma"}
     queue = contradictions(chances, labels)
     assert [(each.case, each.suggested) for each in queue] == [(2, "serrated"), (0, "serrated")]
+
+
+def test_a_close_call_is_the_most_informative():
+    rows = [(0.45, 0.45, 0.1), (0.5, 0.25, 0.25), (0, 0, 1)]
+    scores = [informativeness(dict(zip(CLASSES[1:], row, strict=True))) for row in rows]
+    assert scores == pytest.approx([1, 0.75, 0])

@@ -9,6 +9,7 @@ from polypdesk.core.errors import Refused
 from polypdesk.core.network import weights as finding
 from polypdesk.core.network.predictor import Predictor
 from polypdesk.core.network.recipe import DEFAULT, PAPER, RECIPES, WEIGHTS
+from polypdesk.core.network.store import FeatureStore
 from polypdesk.core.network.timing import forecast
 from polypdesk.core.network.trunk import Trunk
 from polypdesk.core.pixels.picture import Box
@@ -159,3 +160,20 @@ def test_the_pretrained_trunk_learns(run):
     assert {case: top(p) for case, p in trained.cases.items()} == {
         each.case: each.label for each in examples if each.fold == 0
     }
+
+
+def test_a_baseline_trains_and_is_served(run, tmp_path):
+    examples = made_up(cases=9, frames=1)
+    recipe = replace(RECIPES["frozen-resnet50"], size=96, split="80:20", epochs=2)
+    trained = run(examples, recipe=recipe, out=tmp_path / "model")
+    served = Predictor(tmp_path / "model").predict(examples[0].source, fold=0)
+    assert served.probabilities == pytest.approx(trained.frames[0], abs=0.01)
+
+
+def test_augmented_views_are_cached_and_erased_with_their_image(run, tmp_path):
+    examples, store = made_up(cases=4, frames=1), FeatureStore(tmp_path)
+    run(examples, recipe=replace(TINY, split="80:20", augment=True, epochs=1), store=store)
+    folders = [next(tmp_path.glob(f"*/{each.source.image}")) for each in examples]
+    assert [len(list(folder.iterdir())) for folder in folders] == [1, 22, 22, 22]
+    store.erase(each.source.image for each in examples)
+    assert not list(tmp_path.glob("*/*"))
