@@ -130,8 +130,10 @@ def _as_they_stand(session: Session, chosen: tuple[ColumnElement[bool], ...]) ->
         *(Case.id, Frame.id, Image.sha256, Image.format, Image.field, Frame.light, Frame.magnified)
     )
     frames = frames.join_from(Case, Frame).join(Image).where(*chosen, ~Frame.dropped)
-    for case_id, frame, sha256, kind, field, *view in connection.execute(frames.order_by(Frame.id)):
-        cases[case_id].frames.append(FrozenFrame(frame, sha256, kind, Box(*field), *view))
+    for row in connection.execute(frames.order_by(Frame.id)):
+        case_id, frame, sha256, kind, field, light, magnified = row
+        frozen = FrozenFrame(frame, sha256, kind, Box(*field), light, magnified)
+        cases[case_id].frames.append(frozen)
     standing = select(Case.id, Assignment.unaided_read_id, Assignment.read_id)
     for case_id, *read_ids in connection.execute(standing.join(Assignment).where(*chosen)):
         case = cases[case_id]
