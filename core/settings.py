@@ -27,6 +27,7 @@ class Settings(BaseSettings):
     behind_tls_proxy: bool = False
     idle_minutes: float = Field(30, gt=0)
     lease_minutes: float = Field(10, gt=0)
+    weights: Path | None = None
     import_roots: Annotated[list[Path], NoDecode] = []
 
     @field_validator("import_roots", mode="before")

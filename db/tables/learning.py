@@ -40,12 +40,35 @@ class Model(Base):
     study_id: Mapped[int] = refers_to("studies")
     # Null for a model that was trained elsewhere.
     snapshot_id: Mapped[int | None] = refers_to("snapshots")
+    # Counts from 1 in each study.
+    version: Mapped[int] = mapped_column(default=1)
     recipe: Mapped[dict[str, Any]]
+    seed: Mapped[int] = mapped_column(default=0)
     classes: Mapped[list[str]]
+    # How training went: its curves, size and time. Figures are worked out from the scores.
     metrics: Mapped[dict[str, Any]]
+    # Why it did or did not go live. It holds no figure, so it is safe under any mask.
+    verdict: Mapped[str] = mapped_column(default="")
+    went_live_at: Mapped[datetime | None]
     live: Mapped[bool] = mapped_column(default=False)
     trained_on_erased: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Score(Base):
+    """A model's probabilities for a labelled case that it did not learn from.
+
+    They are out-of-fold, or from a test on a study. The label and group are as they were then.
+    """
+
+    __tablename__ = "scores"
+
+    model_id: Mapped[int] = owned_by("models", primary_key=True)
+    case_id: Mapped[int] = owned_by("cases", primary_key=True, index=True)
+    label: Mapped[Answer]
+    source: Mapped[Source]
+    group_id: Mapped[int]
+    probabilities: Mapped[dict[str, Any]]
 
 
 class Prediction(Base):

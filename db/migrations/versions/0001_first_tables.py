@@ -248,9 +248,13 @@ def upgrade() -> None:
         sa.Column("code", sa.Text(), nullable=False),
         sa.Column("study_id", sa.Integer(), nullable=False),
         sa.Column("snapshot_id", sa.Integer(), nullable=True),
+        sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("recipe", sa.JSON(), nullable=False),
+        sa.Column("seed", sa.Integer(), nullable=False),
         sa.Column("classes", sa.JSON(), nullable=False),
         sa.Column("metrics", sa.JSON(), nullable=False),
+        sa.Column("verdict", sa.Text(), nullable=False),
+        sa.Column("went_live_at", sa.DateTime(), nullable=True),
         sa.Column("live", sa.Boolean(), nullable=False),
         sa.Column("trained_on_erased", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
@@ -416,6 +420,23 @@ def upgrade() -> None:
             "case_id", "reader_id", "client_id", name=op.f("uq_reads_case_id_reader_id_client_id")
         ),
     )
+    op.create_table(
+        "scores",
+        sa.Column("model_id", sa.Integer(), nullable=False),
+        sa.Column("case_id", sa.Integer(), nullable=False),
+        sa.Column("label", sa.String(24), nullable=False),
+        sa.Column("source", sa.String(24), nullable=False),
+        sa.Column("group_id", sa.Integer(), nullable=False),
+        sa.Column("probabilities", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["case_id"], ["cases.id"], name=op.f("fk_scores_case_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["model_id"], ["models.id"], name=op.f("fk_scores_model_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("model_id", "case_id", name=op.f("pk_scores")),
+    )
+    op.create_index(op.f("ix_scores_case_id"), "scores", ["case_id"], unique=False)
     op.create_table(
         "snapshot_cases",
         sa.Column("snapshot_id", sa.Integer(), nullable=False),

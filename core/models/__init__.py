@@ -1,0 +1,1 @@
+"""A study's models: training them on its labels, scoring them, and choosing the live one."""
