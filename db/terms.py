@@ -55,6 +55,14 @@ class Verdict(StrEnum):
     REOPENED = "opened again"
 
 
+class Finding(StrEnum):
+    """What a reviewer made of a label that the model contradicts."""
+
+    LABEL_WRONG = "label wrong"
+    MODEL_WRONG = "model wrong"
+    AMBIGUOUS = "ambiguous"
+
+
 class CaseStatus(StrEnum):
     ACTIVE = "active"
     NO_FRAMES = "no frames"

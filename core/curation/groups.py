@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 from polypdesk.core.connected import components
 from polypdesk.core.names import fold
 from polypdesk.core.pixels.likeness import near_duplicates
+from polypdesk.core.suggestions import background
 from polypdesk.db.statements import lock
 from polypdesk.db.tables import Case, Frame, Image, Study
 from polypdesk.db.terms import CaseStatus
@@ -16,6 +17,7 @@ def regroup(session: Session, study: Study) -> None:
     """Call after any change to frames or patients. Groups that merge take the oldest one's fold."""
     lock(session, study.id)
     session.flush()
+    background.ask(session, study)  # which head may predict a case depends on its group
     current = Case.study_id == study.id, Case.status != CaseStatus.REPLACED
     listing = select(Case.id, Case.patient, Case.group_id, Case.fold).where(*current)
     cases = session.connection().execute(listing.order_by(Case.id)).all()

@@ -37,6 +37,7 @@ class Kind(StrEnum):
     READS = "Import reads", "tables", "intake.orders:carry_out", "read"
     HISTOLOGY = "Import pathology", "tables", "intake.orders:carry_out", "row"
     EXPORT = "Export", "exports", "exports.stored:write", "row"
+    PREDICT = "Work out suggestions", "predict", "suggestions.predicting:run", "frame"
     PLAYBACK = "Prepare videos for playing", "playback", "playback:prepare_all", "video"
 
     queue: str

@@ -18,6 +18,7 @@ from polypdesk.core.intake.files import MAX_PATH
 from polypdesk.core.library.browsing import get_case
 from polypdesk.core.names import fold, unused_name
 from polypdesk.core.reading import blinding
+from polypdesk.core.suggestions import background
 from polypdesk.core.tables.manifest import MAX_SIZE_MM
 from polypdesk.db.statements import lock
 from polypdesk.db.tables import Case, CaseChange, Frame, Histology, Study, User
@@ -71,7 +72,7 @@ def tag_frames(
 ) -> None:
     """Set the light, the magnification and whether it is dropped, for frames by their code."""
     require(admin, Role.ADMIN)
-    _open(session, admin, case)
+    background.ask(session, _open(session, admin, case))
     frames = _frames(session, case, dropped_too=True)
     for frame in frames:
         if frame.code in tags:

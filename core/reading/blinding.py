@@ -18,6 +18,9 @@ from polypdesk.db.terms import CaseStatus, Level, Role, Turn
 # An open study that a user reads in: its id, its protocol and their level.
 Reading = tuple[int, Protocol, Level]
 
+# The one exposure that lifts no mask: it makes a read aided, but tells of no name or histology.
+SUGGESTION = "suggestion"
+
 _here, _there, _twin = aliased(Frame), aliased(Frame), aliased(Case)
 
 _EXPOSED = select(
@@ -43,12 +46,20 @@ def exposed(session: Session, user_id: int, case_id: int, *, before: datetime) -
 
 def masked(session: Session, user: User) -> ColumnElement[bool]:
     """A condition on Case: it, or a case that shares an image with it, is ahead of this reader."""
+    return _mask(user.id, *_readings(session, user))
+
+
+def withheld(session: Session, user: User) -> ColumnElement[bool]:
+    """As `masked`, but only by the studies whose protocol does not show the suggestion first."""
+    readings = _readings(session, user)
+    return _mask(user.id, *(each for each in readings if each[1].suggestion != "before the read"))
+
+
+def _readings(session: Session, user: User) -> list[Reading]:
     enrolled = select(Study, Enrolment.level).join(Enrolment)
     enrolled = enrolled.where(Enrolment.user_id == user.id, Enrolment.active, ~Study.closed)
     rows = session.execute(enrolled).all()
-    return _mask(
-        user.id, *((study.id, protocol_of(session, study), level) for study, level in rows)
-    )
+    return [(study.id, protocol_of(session, study), level) for study, level in rows]
 
 
 @lru_cache(maxsize=256)  # it takes longer to build than to run on a few cases
@@ -65,6 +76,7 @@ def _mask(user_id: int, *readings: Reading) -> ColumnElement[bool]:
         twin,
     )
     lifted = exists().where(Exposure.case_id == Case.id, Exposure.user_id == user_id)
+    lifted = lifted.where(Exposure.where != SUGGESTION)
     return or_(*ahead, shares.correlate(Case)) & ~lifted.correlate(Case)
 
 
@@ -85,17 +97,23 @@ def lift_mask(
 
 
 def expose(session: Session, user: User, case_ids: Collection[int], *, where: str) -> None:
-    """Record that the user is being shown these cases' names, histology, labels or reads."""
+    """Record that the user is being shown these cases' names, histology, labels or reads.
+
+    With `where` as SUGGESTION, it is only what the model says of them.
+    """
     if user.id is None or not case_ids:
         return
     known = select(Exposure.case_id).where(
         Exposure.user_id == user.id, among(session, Exposure.case_id, case_ids)
     )
+    alike = Exposure.where == SUGGESTION
+    known = known.where(alike if where == SUGGESTION else ~alike)
     fresh = sorted(set(case_ids) - set(session.scalars(known)))
     if fresh:
         rows = [{"case_id": case_id, "user_id": user.id, "where": where} for case_id in fresh]
         session.connection().execute(insert_new(session, Exposure), rows)
-        audit.record(session, user, "cases.shown", case_ids=fresh)
+        action = "suggestions.shown" if where == SUGGESTION else "cases.shown"
+        audit.record(session, user, action, case_ids=fresh)
 
 
 def _ahead(

@@ -15,6 +15,7 @@ MAX_REPEAT_SHARE = 0.5
 
 Seats = Annotated[int, Field(ge=0, le=MAX_SEATS)] | None
 Asked = Literal["confidence", "nice", "sano", "wasp", "jnet", "kudo", "paris"]
+Shown = Literal["before the read", "after the read", "after closing"]
 
 
 class Preset(StrEnum):
@@ -32,7 +33,9 @@ class Protocol(BaseModel, frozen=True):
     fields: tuple[Asked, ...]
     hints: bool
     repeat_share: float = Field(ge=0, le=MAX_REPEAT_SHARE)
-    suggestion: Literal["before the read", "after the read", "after closing"]
+    suggestion: Shown
+    # Deal first the cases on which the live model is most torn.
+    informative_first: bool = False
 
     def seats(self, level: Level) -> int | None:
         return self.experts if level == Level.EXPERT else self.novices

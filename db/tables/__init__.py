@@ -4,7 +4,15 @@ from polypdesk.db.tables.accounts import Guesses, Link, SignIn, User
 from polypdesk.db.tables.base import Base, now, random_code
 from polypdesk.db.tables.cases import Case, CaseChange, Clip, Frame, Image, Moment
 from polypdesk.db.tables.curation import Decision, Histology, Hold, PathologyLine, Wording
-from polypdesk.db.tables.learning import Model, Prediction, Score, Snapshot, SnapshotCase
+from polypdesk.db.tables.learning import (
+    Inquiry,
+    Model,
+    Prediction,
+    Score,
+    Snapshot,
+    SnapshotCase,
+    Suggestion,
+)
 from polypdesk.db.tables.operations import AuditEvent, Job, Worker
 from polypdesk.db.tables.practice import Attempt
 from polypdesk.db.tables.reading import Assignment, Exposure, Read
@@ -26,6 +34,7 @@ __all__ = [
     "Histology",
     "Hold",
     "Image",
+    "Inquiry",
     "Job",
     "Link",
     "Model",
@@ -39,6 +48,7 @@ __all__ = [
     "Snapshot",
     "SnapshotCase",
     "Study",
+    "Suggestion",
     "User",
     "Wording",
     "Worker",

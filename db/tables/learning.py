@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import Any
 
+from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from polypdesk.db.tables.base import Base, now, owned_by, random_code, refers_to
-from polypdesk.db.terms import Answer, Source
+from polypdesk.db.terms import Answer, Finding, Source
 
 
 class Snapshot(Base):
@@ -72,11 +73,47 @@ class Score(Base):
 
 
 class Prediction(Base):
+    """The live model's output on a frame. It is stored and forgotten with its case's suggestion."""
+
     __tablename__ = "predictions"
 
     model_id: Mapped[int] = owned_by("models", primary_key=True)
     frame_id: Mapped[int] = owned_by("frames", primary_key=True, index=True)
-    # The fold whose head made it; null when the frame's group was never trained on.
-    held_out_fold: Mapped[int | None]
     probabilities: Mapped[dict[str, Any]]
-    unsure: Mapped[bool]
+    # A square grid over the field of view, a byte a cell.
+    heat: Mapped[bytes]
+
+
+class Suggestion(Base):
+    """A case's predictions, pooled."""
+
+    __tablename__ = "suggestions"
+    __table_args__ = (Index(None, "model_id", "informativeness", "case_id"),)
+
+    model_id: Mapped[int] = owned_by("models", primary_key=True)
+    case_id: Mapped[int] = owned_by("cases", primary_key=True, index=True)
+    # The fold whose head made it; null when the case's group was never trained on.
+    held_out_fold: Mapped[int | None]
+    frames: Mapped[list[int]]
+    label: Mapped[Answer]
+    probabilities: Mapped[dict[str, Any]]
+    unsure: Mapped[str | None]
+    informativeness: Mapped[float]
+    embedding: Mapped[bytes]
+
+
+class Inquiry(Base):
+    """A reviewer's look at a label that the model contradicts."""
+
+    __tablename__ = "inquiries"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    case_id: Mapped[int] = owned_by("cases", index=True)
+    model_id: Mapped[int] = owned_by("models")
+    reviewer_id: Mapped[int] = refers_to("users")
+    # What the reviewer answered before they were shown the label or the model.
+    answer: Mapped[Answer]
+    # Null until they have judged. The case stays out of the audit while it has `label_after`.
+    finding: Mapped[Finding | None]
+    label_after: Mapped[Answer | None]
+    created_at: Mapped[datetime] = mapped_column(default=now)

@@ -72,11 +72,14 @@ class Assignment(Base):
 
 
 class Exposure(Base):
-    """The first time that a user was shown something that could sway their read of a case."""
+    """The first time that a user was shown something that could sway their read of a case.
+
+    The first suggestion has a row of its own, since it alone lifts no mask.
+    """
 
     __tablename__ = "exposures"
 
     case_id: Mapped[int] = owned_by("cases", primary_key=True)
     user_id: Mapped[int] = refers_to("users", primary_key=True, index=True)
-    where: Mapped[str]
+    where: Mapped[str] = mapped_column(primary_key=True)
     created_at: Mapped[datetime] = mapped_column(default=now)

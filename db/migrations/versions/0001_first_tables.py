@@ -331,7 +331,7 @@ def upgrade() -> None:
             ["case_id"], ["cases.id"], name=op.f("fk_exposures_case_id"), ondelete="CASCADE"
         ),
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_exposures_user_id")),
-        sa.PrimaryKeyConstraint("case_id", "user_id", name=op.f("pk_exposures")),
+        sa.PrimaryKeyConstraint("case_id", "user_id", "where", name=op.f("pk_exposures")),
     )
     op.create_index(op.f("ix_exposures_user_id"), "exposures", ["user_id"], unique=False)
     op.create_table(
@@ -389,6 +389,28 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["study_id"], ["studies.id"], name=op.f("fk_holds_study_id")),
         sa.PrimaryKeyConstraint("study_id", "reviewer_id", name=op.f("pk_holds")),
     )
+    op.create_table(
+        "inquiries",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("case_id", sa.Integer(), nullable=False),
+        sa.Column("model_id", sa.Integer(), nullable=False),
+        sa.Column("reviewer_id", sa.Integer(), nullable=False),
+        sa.Column("answer", sa.String(24), nullable=False),
+        sa.Column("finding", sa.String(24), nullable=True),
+        sa.Column("label_after", sa.String(24), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["case_id"], ["cases.id"], name=op.f("fk_inquiries_case_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["model_id"], ["models.id"], name=op.f("fk_inquiries_model_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["reviewer_id"], ["users.id"], name=op.f("fk_inquiries_reviewer_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_inquiries")),
+    )
+    op.create_index(op.f("ix_inquiries_case_id"), "inquiries", ["case_id"], unique=False)
     op.create_table(
         "reads",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -458,6 +480,32 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("snapshot_id", "case_id", name=op.f("pk_snapshot_cases")),
     )
     op.create_index(op.f("ix_snapshot_cases_case_id"), "snapshot_cases", ["case_id"], unique=False)
+    op.create_table(
+        "suggestions",
+        sa.Column("model_id", sa.Integer(), nullable=False),
+        sa.Column("case_id", sa.Integer(), nullable=False),
+        sa.Column("held_out_fold", sa.Integer(), nullable=True),
+        sa.Column("frames", sa.JSON(), nullable=False),
+        sa.Column("label", sa.String(24), nullable=False),
+        sa.Column("probabilities", sa.JSON(), nullable=False),
+        sa.Column("unsure", sa.Text(), nullable=True),
+        sa.Column("informativeness", sa.Double(), nullable=False),
+        sa.Column("embedding", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["case_id"], ["cases.id"], name=op.f("fk_suggestions_case_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["model_id"], ["models.id"], name=op.f("fk_suggestions_model_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("model_id", "case_id", name=op.f("pk_suggestions")),
+    )
+    op.create_index(op.f("ix_suggestions_case_id"), "suggestions", ["case_id"], unique=False)
+    op.create_index(
+        op.f("ix_suggestions_model_id_informativeness_case_id"),
+        "suggestions",
+        ["model_id", "informativeness", "case_id"],
+        unique=False,
+    )
     op.create_table(
         "assignments",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -536,9 +584,8 @@ def upgrade() -> None:
         "predictions",
         sa.Column("model_id", sa.Integer(), nullable=False),
         sa.Column("frame_id", sa.Integer(), nullable=False),
-        sa.Column("held_out_fold", sa.Integer(), nullable=True),
         sa.Column("probabilities", sa.JSON(), nullable=False),
-        sa.Column("unsure", sa.Boolean(), nullable=False),
+        sa.Column("heat", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(
             ["frame_id"], ["frames.id"], name=op.f("fk_predictions_frame_id"), ondelete="CASCADE"
         ),
