@@ -33,7 +33,11 @@ export class Reel {
 
   // Frees the decoded pixels. The files stay, so going back needs no server.
   rest() {
-    for (const canvas of this.canvases) canvas?.getContext("bitmaprenderer").transferFromImageBitmap(null);
+    for (const canvas of this.canvases.filter(Boolean)) {
+      // Emptying a canvas fills a blank bitmap of its size, which takes 10 ms at 1080p.
+      canvas.width = canvas.height = 1;
+      canvas.getContext("bitmaprenderer").transferFromImageBitmap(null);
+    }
     this.canvases = [];
     this.#decoding = [];
   }
