@@ -28,6 +28,7 @@ class Settings(BaseSettings):
     idle_minutes: float = Field(30, gt=0)
     lease_minutes: float = Field(10, gt=0)
     weights: Path | None = None
+    retrain: bool = True
     import_roots: Annotated[list[Path], NoDecode] = []
 
     @field_validator("import_roots", mode="before")

@@ -41,8 +41,11 @@ class Model(Base):
     study_id: Mapped[int] = refers_to("studies")
     # Null for a model that was trained elsewhere.
     snapshot_id: Mapped[int | None] = refers_to("snapshots")
-    # Counts from 1 in each study.
-    version: Mapped[int] = mapped_column(default=1)
+    # Counts from 1 in each study. Null for an experiment, which is scored and never saved.
+    version: Mapped[int | None]
+    has_weights: Mapped[bool] = mapped_column(default=True)
+    # Started by new labels, not by a person.
+    automatic: Mapped[bool] = mapped_column(default=False)
     recipe: Mapped[dict[str, Any]]
     seed: Mapped[int] = mapped_column(default=0)
     classes: Mapped[list[str]]

@@ -21,6 +21,8 @@ class Study(Base):
     secret: Mapped[str] = mapped_column(default=secrets.token_hex)
     protocol_version: Mapped[int] = mapped_column(default=1)
     closed: Mapped[bool] = mapped_column(default=False)
+    # New labels after which a training starts by itself: 0 for never, null for the preset's number.
+    retrain_after: Mapped[int | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 

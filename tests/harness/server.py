@@ -20,7 +20,7 @@ POLYPDESK = Path(sys.executable).with_name("polypdesk")
 def environment(settings, **more):
     clean = {key: value for key, value in os.environ.items() if not key.startswith("POLYPDESK_")}
     url = settings.database_url.get_secret_value() if settings.database_url else ""
-    values = {"home": settings.home, "database_url": url, **more}
+    values = {"home": settings.home, "database_url": url, "retrain": "false", **more}
     return clean | {f"POLYPDESK_{key.upper()}": str(value) for key, value in values.items()}
 
 
