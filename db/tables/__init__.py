@@ -13,6 +13,7 @@ from polypdesk.db.tables.learning import (
     SnapshotCase,
     Suggestion,
 )
+from polypdesk.db.tables.masks import DrawnMask, Scan
 from polypdesk.db.tables.operations import AuditEvent, Job, Worker
 from polypdesk.db.tables.practice import Attempt
 from polypdesk.db.tables.reading import Assignment, Exposure, Read
@@ -27,6 +28,7 @@ __all__ = [
     "CaseChange",
     "Clip",
     "Decision",
+    "DrawnMask",
     "Enrolment",
     "Exposure",
     "Frame",
@@ -44,6 +46,7 @@ __all__ = [
     "ProtocolVersion",
     "Read",
     "Score",
+    "Scan",
     "SignIn",
     "Snapshot",
     "SnapshotCase",

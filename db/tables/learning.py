@@ -16,6 +16,8 @@ class Snapshot(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     study_id: Mapped[int] = refers_to("studies")
     sha256: Mapped[str]
+    protocol_version: Mapped[int] = mapped_column(default=1)
+    exported_at: Mapped[datetime | None]
     altered_by_erasure: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[datetime] = mapped_column(default=now)
 
@@ -29,6 +31,8 @@ class SnapshotCase(Base):
     source: Mapped[Source]
     group_id: Mapped[int]
     fold: Mapped[int | None]
+    # The newest row of the case's reading history.
+    last_read_id: Mapped[int] = mapped_column(default=0)
     # The frames with their crops and masks, and the ids of the reads, which hold the boxes.
     contents: Mapped[dict[str, Any]]
 

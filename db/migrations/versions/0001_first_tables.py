@@ -97,6 +97,23 @@ def upgrade() -> None:
         sa.UniqueConstraint("study_id", "sha256", name=op.f("uq_clips_study_id_sha256")),
     )
     op.create_table(
+        "drawn_masks",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("code", sa.Text(), nullable=False),
+        sa.Column("study_id", sa.Integer(), nullable=False),
+        sa.Column("image_id", sa.Integer(), nullable=True),
+        sa.Column("layout", sa.JSON(), nullable=False),
+        sa.Column("box", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["image_id"], ["images.id"], name=op.f("fk_drawn_masks_image_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["study_id"], ["studies.id"], name=op.f("fk_drawn_masks_study_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_drawn_masks")),
+        sa.UniqueConstraint("code", name=op.f("uq_drawn_masks_code")),
+    )
+    op.create_index(op.f("ix_drawn_masks_image_id"), "drawn_masks", ["image_id"], unique=False)
+    op.create_table(
         "enrolments",
         sa.Column("study_id", sa.Integer(), nullable=False),
         sa.Column("user_id", sa.Integer(), nullable=False),
@@ -171,6 +188,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("study_id", "version", name=op.f("pk_protocol_versions")),
     )
     op.create_table(
+        "scans",
+        sa.Column("image_id", sa.Integer(), nullable=False),
+        sa.Column("lines", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["image_id"], ["images.id"], name=op.f("fk_scans_image_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("image_id", name=op.f("pk_scans")),
+    )
+    op.create_table(
         "sign_ins",
         sa.Column("token_hash", sa.Text(), nullable=False),
         sa.Column("user_id", sa.Integer(), nullable=False),
@@ -185,6 +211,8 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("study_id", sa.Integer(), nullable=False),
         sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("protocol_version", sa.Integer(), nullable=False),
+        sa.Column("exported_at", sa.DateTime(), nullable=True),
         sa.Column("altered_by_erasure", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(["study_id"], ["studies.id"], name=op.f("fk_snapshots_study_id")),
@@ -470,6 +498,7 @@ def upgrade() -> None:
         sa.Column("source", sa.String(24), nullable=False),
         sa.Column("group_id", sa.Integer(), nullable=False),
         sa.Column("fold", sa.Integer(), nullable=True),
+        sa.Column("last_read_id", sa.Integer(), nullable=False),
         sa.Column("contents", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(
             ["case_id"], ["cases.id"], name=op.f("fk_snapshot_cases_case_id"), ondelete="CASCADE"
