@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from polypdesk.app.commands import agreement, data, people, processes
+from polypdesk.app.commands import agreement, data, models, people, processes
 from polypdesk.core.errors import Refused
 
 app = typer.Typer(
@@ -19,6 +19,8 @@ app = typer.Typer(
 app.add_typer(processes.commands)
 app.add_typer(data.commands)
 app.add_typer(agreement.commands)
+app.add_typer(models.commands)
+app.add_typer(models.models, name="model")
 app.add_typer(data.imports, name="import")
 app.add_typer(people.users, name="user")
 app.add_typer(people.studies, name="study")

@@ -37,6 +37,11 @@ class Kind(StrEnum):
     READS = "Import reads", "tables", "intake.orders:carry_out", "read"
     HISTOLOGY = "Import pathology", "tables", "intake.orders:carry_out", "row"
     EXPORT = "Export", "exports", "exports.stored:write", "row"
+    TRAINING = "Train a model", "training", "models.jobs:train", "model"
+    ESTIMATE = "Estimate a training", "training", "models.jobs:estimate", "estimate"
+    EXPERIMENTS = "Compare recipes", "training", "models.jobs:compare", "experiment"
+    MODEL_TEST = "Test a model", "training", "models.jobs:test", "score"
+    MODEL_IMPORT = "Import a model", "training", "models.jobs:take_in", "model"
     PREDICT = "Work out suggestions", "predict", "suggestions.predicting:run", "frame"
     PLAYBACK = "Prepare videos for playing", "playback", "playback:prepare_all", "video"
 

@@ -13,6 +13,7 @@ from polypdesk.core.errors import NotFound, Refused
 from polypdesk.core.exports import stored
 from polypdesk.core.home import Home
 from polypdesk.core.jobs import ledger
+from polypdesk.core.models import files as model_files
 from polypdesk.core.names import counted, fold
 from polypdesk.db.statements import among, lock
 from polypdesk.db.tables import (
@@ -132,7 +133,8 @@ def erase(
         jobs = session.scalars(select(Job).filter_by(study_id=study.id)).all()
         if any(job.state in ledger.OPEN and job.arguments for job in jobs):
             raise Refused(
-                "An import or export of this study is under way. Let it end, or cancel it, first."
+                "An import, export or training of this study is under way. "
+                "Let it end, or cancel it, first."
             )
         in_use = set()
         for job in session.scalars(select(Job).where(Job.state.in_(ledger.OPEN))):
@@ -153,6 +155,7 @@ def erase(
         # Before the commit: if we stop here, the rows are still there to erase again.
         for sha256, kind in files:
             images.erase(home, sha256, kind)
+        model_files.erase(session, home, study, [sha256 for sha256, _ in files])
         for folder in doomed:
             shutil.rmtree(folder, ignore_errors=True)
     home.db.forget_deleted()

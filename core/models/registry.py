@@ -1,16 +1,18 @@
 """Finding a study's models and their files, and which head may predict a case. No torch."""
 
+import shutil
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.curation.snapshots import GROUP, cases_of
+from polypdesk.core.durable import sync_folders
 from polypdesk.core.errors import NotFound
 from polypdesk.core.home import Home
 from polypdesk.core.network.card import Card, read_card
@@ -33,10 +35,16 @@ def live_model(session: Session, study: Study) -> Model | None:
 
 
 def versions(session: Session, reviewer: User, study: Study) -> Sequence[Model]:
-    """Newest first."""
+    """Newest first, without the experiments."""
     require(reviewer, Role.REVIEWER)
-    listing = select(Model).filter_by(study_id=study.id).order_by(Model.id.desc())
-    return session.scalars(listing).all()
+    listing = select(Model).where(Model.study_id == study.id, Model.version.is_not(None))
+    return session.scalars(listing.order_by(Model.id.desc())).all()
+
+
+def next_version(session: Session, study: Study) -> int:
+    """Hold the study's lock."""
+    last = select(func.max(Model.version)).where(Model.study_id == study.id)
+    return (session.scalar(last) or 0) + 1
 
 
 def get_model(session: Session, reviewer: User, study: Study, name: str) -> Model:
@@ -44,11 +52,19 @@ def get_model(session: Session, reviewer: User, study: Study, name: str) -> Mode
     for model in versions(session, reviewer, study):
         if name in (model.code, str(model.version)):
             return model
-    raise NotFound(f"{study.name} has no model {name}.")
+    raise NotFound(f"The study has no model {name!r}.")
 
 
 def folder(home: Home, model: Model) -> Path:
     return home.path / "models" / model.code
+
+
+def move_in(home: Home, model: Model, saved: Path) -> None:
+    """Last in the transaction that adds the model, so that no row lacks its files."""
+    target = folder(home, model)
+    target.parent.mkdir(exist_ok=True)
+    shutil.move(saved, target)
+    sync_folders([target.parent])
 
 
 def feature_store(home: Home) -> FeatureStore:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from polypdesk.core.names import duration
 from polypdesk.core.network.augmentation import View
 from polypdesk.core.network.examples import Example
 from polypdesk.core.network.feeds import distinct, extraction_batch, features_of, pixels_of
@@ -26,12 +27,21 @@ _TRUNK_EXPORT, _HEAD_EXPORT, _TUNING, _CHECK = 60, 4, 3, 0.4
 
 @dataclass(frozen=True)
 class Forecast:
-    """`seconds` allows for every epoch, so a recipe that stops early may take much less."""
+    """Seconds by stage. They allow for every epoch, so stopping early may take much less."""
 
-    seconds: float
+    stages: dict[str, float]
     device: str
     frames_to_extract: int
     seconds_a_trained_frame: float
+    stops_early: bool
+
+    @property
+    def seconds(self) -> float:
+        return sum(self.stages.values())
+
+    def describe(self) -> str:
+        where = "a GPU" if self.device == "cuda" else "this CPU"
+        return f"{'at most' if self.stops_early else 'about'} {duration(self.seconds)} on {where}"
 
 
 def forecast(
@@ -75,8 +85,12 @@ def forecast(
     saving: float = _HEAD_EXPORT * len(rounds) + _TRUNK_EXPORT * trunks
     if recipe.frozen:
         saving += _TUNING * TUNING_FRAMES + _CHECK * min(len(examples), CHECKED_FRAMES)
-    seconds = step * (trained + len(views)) + trunk_pass * (missing + saving)
-    return Forecast(seconds, device.type, missing, step)
+    stages = {
+        "features": trunk_pass * missing,
+        "training": step * (trained + len(views)),
+        "saving": trunk_pass * saving,
+    }
+    return Forecast(stages, device.type, missing, step, recipe.patience is not None)
 
 
 def _seconds(work: Callable[[], object]) -> float:

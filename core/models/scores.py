@@ -1,0 +1,118 @@
+"""A model's probabilities for labelled cases that it did not learn from: made, stored and read."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from polypdesk.core.accounts.roles import require
+from polypdesk.core.curation.snapshots import FrozenCase
+from polypdesk.core.home import Home
+from polypdesk.core.models import registry
+from polypdesk.core.models.figures import Figures
+from polypdesk.core.models.sources import sources_of
+from polypdesk.core.network.calibration import case_probabilities
+from polypdesk.core.network.examples import CLASSES
+from polypdesk.core.reading.blinding import masked
+from polypdesk.db.statements import among, insert_many
+from polypdesk.db.tables import Case, Model, Score, Study, User
+from polypdesk.db.terms import Answer, Role, Source
+
+# By case id, then by class.
+Probabilities = Mapping[int, Mapping[str, float]]
+
+
+class Scored(NamedTuple):
+    case_id: int
+    label: Answer
+    source: Source
+    group_id: int
+    probabilities: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Visible:
+    """The scores that one user may see. `masked` counts those of cases still ahead of them."""
+
+    rows: list[Scored]
+    masked: int
+    without_patient: int
+
+
+def scored(cases: Iterable[FrozenCase], probabilities: Probabilities) -> list[Scored]:
+    return [
+        Scored(case.case_id, case.label, case.source, case.group_id, probabilities[case.case_id])
+        for case in cases
+        if case.label and case.case_id in probabilities
+    ]
+
+
+def figures_of(rows: Sequence[Scored]) -> Figures:
+    table = [[row.probabilities.get(name, 0.0) for name in CLASSES] for row in rows]
+    return Figures(
+        label=np.array([CLASSES.index(row.label) for row in rows], np.intp),
+        group=np.array([row.group_id for row in rows], np.intp),
+        probabilities=np.array(table, float).reshape(len(rows), len(CLASSES)),
+    )
+
+
+def summary(rows: Sequence[Scored]) -> dict[str, Any]:
+    """What commands print as JSON."""
+    figures = figures_of(rows)
+    estimates = {"accuracy": figures.accuracy.overall, "balanced_accuracy": figures.balanced}
+    return {
+        "n": len(rows),
+        **{name: each.value for name, each in estimates.items()},
+        "auc": figures.auc,
+        "intervals": {name: [each.low, each.high] for name, each in estimates.items()},
+    }
+
+
+def save(session: Session, model: Model, rows: Sequence[Scored]) -> None:
+    """Cases that were erased meanwhile are left out."""
+    ids = [row.case_id for row in rows]
+    kept = set(session.scalars(select(Case.id).where(among(session, Case.id, ids))))
+    values = [row._asdict() | {"model_id": model.id} for row in rows if row.case_id in kept]
+    insert_many(session, Score, values)
+
+
+def visible(session: Session, reviewer: User, model: Model, study_id: int) -> Visible:
+    """The model's scores on one study's cases."""
+    require(reviewer, Role.REVIEWER)
+    columns = [getattr(Score, name) for name in Scored._fields]
+    listing = select(masked(session, reviewer), Case.patient.is_(None), *columns)
+    listing = listing.join_from(Score, Case).order_by(Score.case_id)
+    listing = listing.where(Score.model_id == model.id, Case.study_id == study_id)
+    found = session.connection().execute(listing).all()
+    shown = [row for row in found if not row[0]]
+    rows = [Scored(*row[2:]) for row in shown]
+    return Visible(rows, len(found) - len(rows), sum(bool(row[1]) for row in shown))
+
+
+def tested_on(session: Session, reviewer: User, model: Model) -> Sequence[Study]:
+    """The other studies that the model has scores on."""
+    require(reviewer, Role.REVIEWER)
+    holders = select(Case.study_id).join(Score).where(Score.model_id == model.id)
+    others = select(Study).where(Study.id.in_(holders), Study.id != model.study_id)
+    return session.scalars(others.order_by(Study.id)).all()
+
+
+def predict(
+    home: Home, model: Model, cases: Sequence[FrozenCase], progress: Callable[[float], None]
+) -> Probabilities:
+    """For the cases that one of the model's heads may predict. It reuses the scores it has."""
+    with home.db.read() as session:
+        heads = registry.heads(session, home, model, [case.case_id for case in cases])
+        stored = select(Score.case_id, Score.probabilities).filter_by(model_id=model.id)
+        known = {case_id: each for case_id, each in session.execute(stored) if case_id in heads}
+    wanted = [case for case in cases if case.case_id in heads and case.case_id not in known]
+    for number, case in enumerate(wanted):
+        progress(number / len(wanted))
+        predictor, fold = registry.predictor(home, model), heads[case.case_id]
+        frames = [predictor.predict(source, fold=fold) for source in sources_of(home, case)]
+        pooled = case_probabilities([list(frame.probabilities.values()) for frame in frames])
+        known[case.case_id] = dict(zip(predictor.card.classes, pooled.tolist(), strict=True))
+    return known
