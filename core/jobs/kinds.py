@@ -43,6 +43,7 @@ class Kind(StrEnum):
     MODEL_TEST = "Test a model", "training", "models.jobs:test", "score"
     MODEL_IMPORT = "Import a model", "training", "models.jobs:take_in", "model"
     PREDICT = "Work out suggestions", "predict", "suggestions.predicting:run", "frame"
+    SCAN = "Find burnt-in text", "scans", "masking.scanning:carry_out", "scan"
     PLAYBACK = "Prepare videos for playing", "playback", "playback:prepare_all", "video"
 
     queue: str

@@ -1,0 +1,107 @@
+"""Lines of text in one picture, by RapidOCR. What they say is never kept.
+
+The detector alone takes pit patterns and reflections for text, and would black out lesions. So
+each find is also given to the recogniser, and one that it cannot read must be shaped like a line.
+"""
+
+import math
+import os
+import threading
+from collections.abc import Iterator
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from polypdesk.core.pixels.picture import Box
+
+# The longer side, in pixels, at which the detector looks.
+SMALLEST, LARGEST = 512, 1600
+# Of the field's size: what is also looked at around it, so that a line that it cuts is seen whole.
+SURROUND = 0.15
+# Of the field's height: the tallest find that is masked though it could not be read.
+TALLEST_UNREAD = 0.08
+
+_THREAD = threading.local()
+
+
+class Line(NamedTuple):
+    box: Box
+    # Read with confidence, and so fit to be masked on other frames too.
+    legible: bool
+
+
+def engine() -> Any:
+    """One for each thread, since a call sets its options on the engine."""
+    if not hasattr(_THREAD, "engine"):
+        _THREAD.engine = _load()
+    return _THREAD.engine
+
+
+def _load() -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when ONNX Runtime is imported
+    from rapidocr import RapidOCR
+
+    # Given no path, RapidOCR downloads a model that it finds missing or altered.
+    models = files("rapidocr") / "models"
+    return RapidOCR(
+        params={
+            "Global.log_level": "critical",
+            "Global.use_cls": False,
+            "Global.use_preprocess_img": False,
+            "Det.model_path": str(models / "PP-OCRv6_det_small.onnx"),
+            "Det.limit_type": "max",
+            "Det.limit_side_len": LARGEST,
+            "Rec.model_path": str(models / "PP-OCRv6_rec_small.onnx"),
+            # More threads spin while they wait, and take the cores of the people reading.
+            "EngineConfig.onnxruntime.intra_op_num_threads": 1,
+            "EngineConfig.onnxruntime.enable_cpu_mem_arena": True,
+        }
+    )
+
+
+def find_text(picture: Image.Image, field: Box) -> list[Line]:
+    """The lines that reach into the field, with a margin, in the picture's own pixels."""
+    picture, lines = picture.convert("RGB"), []
+    whole = Box(0, 0, *picture.size)
+    around = field.grown(round(SURROUND * field.width), round(SURROUND * field.height))
+    for box in _finds(picture, around.within(whole) or whole):
+        # The detector often stops a letter short where the mucosa gets bright.
+        thickness = min(box.width, box.height)
+        margined = box.grown(math.ceil(0.6 * thickness), math.ceil(0.1 * thickness)).within(whole)
+        if not (margined and margined.within(field)):
+            continue
+        letters, score = _read(picture.crop(box.corners))
+        small = thickness <= max(TALLEST_UNREAD * field.height, 20)
+        if letters >= 3 and score >= 0.8:
+            lines.append(Line(margined, legible=True))
+        elif small and (box.width >= 2.5 * box.height or (letters >= 2 and score >= 0.6)):
+            lines.append(Line(margined, legible=False))
+    return lines
+
+
+def _finds(picture: Image.Image, region: Box) -> Iterator[Box]:
+    longer = max(region.width, region.height)
+    scale = min(max(longer, SMALLEST), LARGEST) / longer
+    # The network takes multiples of 32.
+    width, height = (max(32, 32 * round(side * scale / 32)) for side in region[2:])
+    seen = picture.resize((width, height), Image.Resampling.BICUBIC, region.corners)
+    found = engine()(seen, use_det=True, use_rec=False).boxes
+    for corners in () if found is None else found:
+        placed = corners * (region.width / width, region.height / height) + region[:2]
+        x, y = np.floor(placed.min(axis=0)).astype(int).tolist()
+        right, bottom = np.ceil(placed.max(axis=0)).astype(int).tolist()
+        if right > x and bottom > y:
+            yield Box(x, y, right - x, bottom - y)
+
+
+def _read(patch: Image.Image) -> tuple[int, float]:
+    """How many letters and digits the recogniser sees, and how sure it is."""
+    upright = patch.height < 2 * patch.width
+    best = 0, 0.0
+    for turned in [patch] if upright else [patch.rotate(turn, expand=True) for turn in (90, 270)]:
+        read = engine()(turned, use_det=False, use_rec=True)
+        if read.txts and read.scores[0] > best[1]:
+            best = sum(map(str.isalnum, read.txts[0])), float(read.scores[0])
+    return best
