@@ -30,6 +30,11 @@ class Settings(BaseSettings):
     weights: Path | None = None
     retrain: bool = True
     import_roots: Annotated[list[Path], NoDecode] = []
+    # Text, since an issuer is compared letter for letter and a URL type would add a slash.
+    oidc_issuer: str | None = None
+    oidc_client_id: str | None = None
+    oidc_client_secret: SecretStr | None = None
+    oidc_always_ask: bool = True
 
     @field_validator("import_roots", mode="before")
     @classmethod

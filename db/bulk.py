@@ -1,13 +1,13 @@
 """Inserting hundreds of thousands of rows, several times faster than through dictionaries."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import cache
 from typing import Any
 
 from pydantic_core import to_json
-from sqlalchemy import JSON, Column, Dialect, inspect
+from sqlalchemy import JSON, Column, Connection, Dialect, inspect
 from sqlalchemy.orm import Session
 
 from polypdesk.db.tables import Base
@@ -41,19 +41,25 @@ def insert_rows(
     columns += [
         [*_bound(known[name], dialect, [value])] * len(rows) for name, value in fixed.items()
     ]
-    listed = ", ".join(map(dialect.identifier_preparer.quote, (*names, *fixed)))
-    target = f"{table.__tablename__} ({listed})"
+    send_rows(connection, table.__tablename__, [*names, *fixed], zip(*columns, strict=True))
+
+
+def send_rows(
+    connection: Connection, table: str, names: Sequence[str], rows: Iterable[Sequence[Any]]
+) -> None:
+    """Insert values that are already as the driver wants them. Errors are the driver's own."""
+    dialect = connection.dialect
+    quote = dialect.identifier_preparer.quote
+    target = f"{quote(table)} ({', '.join(map(quote, names))})"
     with closing(connection.connection.cursor()) as cursor:
         if dialect.name == "sqlite":
             # With the default of 2 MB, the indexes' pages are written out again and again.
             cursor.execute("PRAGMA cache_size = -131072")
-            marks = ", ".join("?" * len(columns))
-            cursor.executemany(
-                f"INSERT INTO {target} VALUES ({marks})", list(zip(*columns, strict=True))
-            )
+            marks = ", ".join("?" * len(names))
+            cursor.executemany(f"INSERT INTO {target} VALUES ({marks})", rows)  # type: ignore[arg-type]
             return
         with cursor.copy(f"COPY {target} FROM STDIN") as copy:
-            for row in zip(*columns, strict=True):
+            for row in rows:
                 copy.write_row(row)
 
 

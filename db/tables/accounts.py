@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from sqlalchemy import ColumnElement, UniqueConstraint
+from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, mapped_column
 
 from polypdesk.db.tables.base import Base, now, random_code, refers_to
@@ -10,6 +12,7 @@ from polypdesk.db.terms import Role
 
 class User(Base):
     __tablename__ = "users"
+    __table_args__ = (UniqueConstraint("issuer", "subject"),)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     code: Mapped[str] = mapped_column(unique=True, default=lambda: random_code("reader"))
@@ -17,8 +20,21 @@ class User(Base):
     folded_name: Mapped[str] = mapped_column(unique=True)
     role: Mapped[Role]
     password_hash: Mapped[str | None]
+    # Who they are to the single sign-on provider. A user has this or a password, never both.
+    issuer: Mapped[str | None]
+    subject: Mapped[str | None]
     active: Mapped[bool] = mapped_column(default=True)
     created_at: Mapped[datetime] = mapped_column(default=now)
+
+    @hybrid_property
+    def joined(self) -> bool:
+        """Whether they have a way to sign in, as an imported or invited reader has not."""
+        return self.password_hash is not None or self.subject is not None
+
+    @joined.inplace.expression
+    @classmethod
+    def _joined(cls) -> ColumnElement[bool]:
+        return cls.password_hash.is_not(None) | cls.subject.is_not(None)
 
 
 class SignIn(Base):

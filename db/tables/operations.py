@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any
 
+from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from polypdesk.db.tables.base import Base, now, random_code, refers_to
@@ -35,6 +36,7 @@ class Worker(Base):
     __tablename__ = "workers"
 
     name: Mapped[str] = mapped_column(primary_key=True)
+    queues: Mapped[list[str]] = mapped_column(default=list)
     seen_at: Mapped[datetime]
 
 
@@ -42,6 +44,11 @@ class AuditEvent(Base):
     """Ids only. A null user is the operator, on the command line."""
 
     __tablename__ = "audit_events"
+    __table_args__ = (
+        Index(None, "created_at"),
+        Index(None, "action", "created_at"),
+        Index(None, "user_id", "created_at"),
+    )
 
     id: Mapped[int] = mapped_column(primary_key=True)
     user_id: Mapped[int | None] = refers_to("users")

@@ -50,11 +50,14 @@ def upgrade() -> None:
         sa.Column("folded_name", sa.Text(), nullable=False),
         sa.Column("role", sa.String(24), nullable=False),
         sa.Column("password_hash", sa.Text(), nullable=True),
+        sa.Column("issuer", sa.Text(), nullable=True),
+        sa.Column("subject", sa.Text(), nullable=True),
         sa.Column("active", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_users")),
         sa.UniqueConstraint("code", name=op.f("uq_users_code")),
         sa.UniqueConstraint("folded_name", name=op.f("uq_users_folded_name")),
+        sa.UniqueConstraint("issuer", "subject", name=op.f("uq_users_issuer_subject")),
     )
     op.create_table(
         "wordings",
@@ -65,6 +68,7 @@ def upgrade() -> None:
     op.create_table(
         "workers",
         sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("queues", sa.JSON(), nullable=False),
         sa.Column("seen_at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_workers")),
     )
@@ -77,6 +81,21 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_audit_events_user_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_audit_events")),
+    )
+    op.create_index(
+        op.f("ix_audit_events_action_created_at"),
+        "audit_events",
+        ["action", "created_at"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("ix_audit_events_created_at"), "audit_events", ["created_at"], unique=False
+    )
+    op.create_index(
+        op.f("ix_audit_events_user_id_created_at"),
+        "audit_events",
+        ["user_id", "created_at"],
+        unique=False,
     )
     op.create_table(
         "clips",
