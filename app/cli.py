@@ -5,7 +5,8 @@ import sys
 
 import typer
 
-from polypdesk.app.commands import agreement, data, models, people, processes
+from polypdesk.app.commands import agreement, data, models, operations, people, processes
+from polypdesk.core.durable import refusing_a_full_disk
 from polypdesk.core.errors import Refused
 
 app = typer.Typer(
@@ -21,6 +22,7 @@ app.add_typer(data.commands)
 app.add_typer(agreement.commands)
 app.add_typer(models.commands)
 app.add_typer(models.models, name="model")
+app.add_typer(operations.commands)
 app.add_typer(data.imports, name="import")
 app.add_typer(people.users, name="user")
 app.add_typer(people.studies, name="study")
@@ -29,7 +31,8 @@ app.add_typer(people.studies, name="study")
 def main() -> None:
     os.umask(0o077)
     try:
-        app()
+        with refusing_a_full_disk():
+            app()
     except Refused as error:
         from polypdesk.app.commands.terminal import one_line
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from polypdesk.core.errors import Refused
 
+FULL_DISK = "The disk of the data folder is full. Make room, and try again."
+
 
 def write_durably(path: Path, data: bytes) -> None:
     with path.open("wb") as file:
@@ -28,11 +30,21 @@ def sync_folders(folders: Iterable[Path]) -> None:
             os.close(descriptor)
 
 
+def disk_is_full(error: BaseException) -> bool:
+    """As the system, SQLite or PostgreSQL says it."""
+    error = getattr(error, "orig", error)
+    return (
+        getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        or getattr(error, "sqlite_errorname", None) in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
+        or getattr(error, "sqlstate", None) == "53100"
+    )
+
+
 @contextmanager
 def refusing_a_full_disk() -> Iterator[None]:
     try:
         yield
-    except OSError as error:
-        if error.errno != errno.ENOSPC:
+    except Exception as error:
+        if not disk_is_full(error):
             raise
-        raise Refused("The disk of the data folder is full. Make room, and try again.") from None
+        raise Refused(FULL_DISK) from None

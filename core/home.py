@@ -1,5 +1,7 @@
 """One installation's data: its settings, database and files."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,19 +37,36 @@ class Home:
 
 def open_home(settings: Settings) -> Home:
     """Create the data folder if need be, and migrate the database."""
+    home = locate_home(settings)
+
+    def back_up() -> None:
+        from polypdesk.core.operations.backup import before_migration
+
+        before_migration(home)
+
+    with refusing_a_bad_database():
+        migrate(home.db, back_up=back_up)
+    return home
+
+
+def locate_home(settings: Settings) -> Home:
+    """Create the data folder if need be. The database is not touched."""
     path = settings.home.expanduser().resolve()
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise Refused(f"Cannot use {path} as POLYPDESK_HOME: {error.strerror}.") from None
-    database = Database(_database_url(settings, path))
+    return Home(settings, path, Database(_database_url(settings, path)))
+
+
+@contextmanager
+def refusing_a_bad_database() -> Iterator[None]:
     try:
-        migrate(database)
+        yield
     except NewerDatabase:
         raise Refused("A newer Polypdesk wrote this database. Upgrade to open it.") from None
     except DatabaseError as error:
         raise Refused(f"Cannot open the database: {str(error.orig).splitlines()[0]}") from None
-    return Home(settings, path, database)
 
 
 def _database_url(settings: Settings, path: Path) -> URL:

@@ -7,10 +7,16 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from typing import Any
 
 from pydantic_core import from_json, to_json
-from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy import URL, Connection, Engine, create_engine, event, func, select
+from sqlalchemy.exc import DatabaseError
 from sqlalchemy.orm import Session
 
 SQLITE_WAIT_SECONDS = 120
+REBUILD_LOCK = -1
+
+
+class BrokenReferences(Exception):
+    """Rows refer to others that are not there."""
 
 
 class Database:
@@ -50,11 +56,45 @@ class Database:
         with self._turn, Session(self._writer, expire_on_commit=False) as session, session.begin():
             yield session
 
+    @contextmanager
+    def rebuild(self) -> Iterator[Connection]:
+        """One transaction that changes tables, in one process at a time.
+
+        SQLite alters a table by copying and dropping it, which would delete every row that the
+        table's own rows own. So its references are checked at the end instead.
+        """
+        with self._turn, self._writer.connect() as connection:
+            if self.sqlite:
+                connection.detach()  # it is closed afterwards, and the setting goes with it
+                connection.connection.cursor().execute("PRAGMA foreign_keys = OFF")
+            with connection.begin():
+                if not self.sqlite:
+                    connection.execute(select(func.pg_advisory_xact_lock(REBUILD_LOCK)))
+                yield connection
+                if self.sqlite and _dangling(connection):
+                    raise BrokenReferences
+
+    def faults(self) -> list[str]:
+        """What SQLite finds wrong with its file. PostgreSQL's are its own server's business."""
+        if not self.sqlite:
+            return []
+        try:
+            with self._reader.connect() as connection:
+                said = connection.exec_driver_sql("PRAGMA integrity_check(10)").scalars()
+                return [line for line in said if line != "ok"] + _dangling(connection)
+        except DatabaseError as error:
+            return [str(error.orig)]
+
     def forget_deleted(self) -> None:
         """Empty SQLite's log, which keeps old pages; deleted rows themselves are overwritten."""
         if self.sqlite:
             with self._turn, closing(self.engine.raw_connection()) as connection:
                 connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _dangling(connection: Connection) -> list[str]:
+    rows = connection.exec_driver_sql("PRAGMA foreign_key_check")
+    return sorted({f"Rows of {row[0]} refer to {row[2]} that are missing." for row in rows})
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:

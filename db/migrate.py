@@ -1,15 +1,14 @@
 """Bringing a database up to this version's tables."""
 
+from collections.abc import Callable
 from pathlib import Path
 
-from sqlalchemy import inspect, text
-from sqlalchemy.orm import Session
+from sqlalchemy import Connection, inspect, text
 
 from polypdesk.db.engine import Database
-from polypdesk.db.statements import lock
 
 MIGRATIONS = Path(__file__).with_name("migrations")
-MIGRATION_LOCK = -1
+VERSION_TABLE = "alembic_version"
 
 
 class NewerDatabase(Exception):
@@ -21,25 +20,36 @@ def revisions() -> list[str]:
     return sorted(path.name.split("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
 
 
-def migrate(database: Database) -> None:
+def migrate(database: Database, *, back_up: Callable[[], object]) -> None:
+    """`back_up` is called before existing tables are changed, by the one process that does it."""
     with database.read() as session:
-        current = _revision(session)
-    if current == revisions()[-1]:
-        return
-    if current is not None and current not in revisions():
-        raise NewerDatabase
+        if not _behind(revision_of(session.connection())):
+            return
+    with database.rebuild() as connection:
+        current = revision_of(connection)
+        if _behind(current):
+            if current:
+                back_up()
+            upgrade(connection, revisions()[-1])
+
+
+def upgrade(connection: Connection, revision: str) -> None:
     from alembic import command
     from alembic.config import Config
 
-    with database.write() as session:
-        lock(session, MIGRATION_LOCK)
-        config = Config(attributes={"connection": session.connection()})
-        config.set_main_option("script_location", "polypdesk.db:migrations")
-        command.upgrade(config, "head")
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, revision)
 
 
-def _revision(session: Session) -> str | None:
-    if not inspect(session.connection()).has_table("alembic_version"):
+def revision_of(connection: Connection) -> str | None:
+    if not inspect(connection).has_table(VERSION_TABLE):
         return None
-    revision: str | None = session.scalar(text("SELECT version_num FROM alembic_version"))
+    revision: str | None = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
     return revision
+
+
+def _behind(revision: str | None) -> bool:
+    if revision is not None and revision not in revisions():
+        raise NewerDatabase
+    return revision != revisions()[-1]

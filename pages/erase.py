@@ -11,7 +11,7 @@ def render(visit: Visit) -> None:
     visit.heading("Erase a patient")
     if erased := st.session_state.pop("erased", None):
         st.success("The patient is erased.")
-        _show(erased)
+        _show(visit, erased)
         return
     st.write("For a patient who withdraws consent. Nothing that is erased can be brought back.")
     case = st.query_params.get("case")
@@ -24,7 +24,7 @@ def render(visit: Visit) -> None:
         whose = f"patient {seen.patient}" if seen.patient else f"the patient of {seen.name}"
     extent = visit.read(erasure.extent, visit.study, patient=patient, case=case)
     st.subheader(f"What will be erased of {plain(whose)}", anchor=False)
-    _show(extent)
+    _show(visit, extent)
     sure = st.checkbox("I understand that this cannot be undone", key=f"sure {patient} {case}")
     if st.button("Erase for good", type="primary", disabled=not sure):
         taken = erasure.erase(visit.home, visit.user, visit.study, patient=patient, case=case)
@@ -33,6 +33,9 @@ def render(visit: Visit) -> None:
         st.rerun()
 
 
-def _show(extent: erasure.Extent) -> None:
+def _show(visit: Visit, extent: erasure.Extent) -> None:
     for line in extent.describe():
         st.write(plain(line))
+    if backups := extent.backups(visit.home):
+        listed = "".join(f"\n- {plain(line)}" for line in backups)
+        st.warning(f"These backups still hold the patient, until you delete them:\n{listed}")

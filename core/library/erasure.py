@@ -15,6 +15,7 @@ from polypdesk.core.home import Home
 from polypdesk.core.jobs import ledger
 from polypdesk.core.models import files as model_files
 from polypdesk.core.names import counted, fold
+from polypdesk.core.operations import copies
 from polypdesk.db.statements import among, lock
 from polypdesk.db.tables import (
     Case,
@@ -62,6 +63,11 @@ class Extent:
                 f"there too: {', '.join(self.other_studies)}."
             )
         return [*lines, "Downloaded exports and copies of the data folder still hold the patient."]
+
+    def backups(self, home: Home) -> list[str]:
+        """Those that still hold the patient. An erasure changes none of them."""
+        ids = {Case: self.case_ids, Clip: self.clip_ids, PathologyLine: self.line_ids}
+        return copies.holding(home, {table.__tablename__: each for table, each in ids.items()})
 
 
 def extent(

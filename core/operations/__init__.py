@@ -1,0 +1,1 @@
+"""Running the service: backups, checks, the audit trail and logs."""
