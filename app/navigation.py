@@ -33,6 +33,7 @@ PAGES = (
     Entry("guide", "guide", "Guide", Role.ANNOTATOR),
     Entry("review", "review", "Review", Role.REVIEWER),
     Entry("agreement", "agreement", "Agreement", Role.REVIEWER),
+    Entry("models", "models", "Models", Role.REVIEWER),
     Entry("library", "library", "Library", Role.REVIEWER),
     Entry("case", "case", "Case", Role.REVIEWER, listed=False),
     Entry("import", "import_frames", "Import frames", Role.ADMIN, "Data"),

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from polypdesk.core.models.advice import advice
 from polypdesk.core.next_steps import Step, next_steps
 from polypdesk.core.progress import readers, study_progress
 from polypdesk.core.reading.protocol import protocol_of
@@ -44,6 +45,10 @@ def render(visit: Visit) -> None:
             st.progress(made / (wanted or 1), f"{made:,} of {wanted:,} {level} reads")
         for column, (source, name) in zip(st.columns(3), SOURCES.items(), strict=True):
             column.metric(name, f"{progress.by_source.get(source, 0):,}")
+        if about_model := visit.read(advice, visit.study):
+            with st.container(border=True, horizontal=True, vertical_alignment="center"):
+                st.markdown(about_model, width="stretch")
+                visit.button_to("models", "See the models")
         if "library" in visit.pages and (team := visit.read(readers, visit.study)):
             rows = [{"Reader": r.user.name, "Level": r.level, "Reads": r.answered} for r in team]
             st.dataframe(rows, hide_index=True)

@@ -156,8 +156,8 @@ def import_(
     print(json.dumps(_facts(home, model, found)) if as_json else said)
 
 
-@models.command()
-def test(
+@models.command("test")
+def score(
     name: Name,
     study: StudyName,
     on: Annotated[str, Option(help="The study whose labels test it.")],

@@ -15,7 +15,7 @@ from polypdesk.core.models.scores import Scored, Visible, figures_of
 from polypdesk.core.names import counted, duration
 from polypdesk.core.network.examples import CLASSES
 from polypdesk.core.statistics.intervals import Estimate
-from polypdesk.db.tables import Model, User
+from polypdesk.db.tables import Model, Snapshot, User
 from polypdesk.db.terms import Source
 
 _SOURCES = {
@@ -104,6 +104,22 @@ def confusion(figures: Figures) -> Heatmap:
         [CLASSES[each] for each in calls],
         cells,
         cases=lambda row, column: {"": np.empty(0, np.intp)},
+    )
+
+
+def provenance(session: Session, reviewer: User, model: Model) -> str:
+    facts, frames = model.metrics, counted(model.metrics["frames"], "frame")
+    origin = f"Trained elsewhere on {frames}; test it on a study to score it"
+    if model.snapshot_id is not None:
+        snapshot = session.get_one(Snapshot, model.snapshot_id)
+        boxes = f", {facts['boxes']:,} with a reader's box" * bool(facts["boxes"])
+        origin = (
+            f"Trained on {model.created_at:%Y-%m-%d} in {duration(facts['seconds'])}, on snapshot "
+            f"{snapshot.sha256[:12]} ({counted(facts['cases'], 'case')}, {frames}{boxes})"
+        )
+    return (
+        f"{origin}. Recipe {recipe_words(model.recipe)}, seed {model.seed}. It suggests only "
+        f"{', '.join(model.classes)}. {model.verdict}"
     )
 
 
