@@ -14,7 +14,7 @@ from polypdesk.db.terms import Level
 from tests.harness.server import Server
 
 READERS = 10
-SECONDS = 20
+SECONDS = 10
 SEATS = 2
 
 

@@ -2,16 +2,19 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from typing import Any
 
 from pydantic_core import from_json, to_json
 from sqlalchemy import URL, Connection, Engine, create_engine, event, func, select
-from sqlalchemy.exc import DatabaseError
+from sqlalchemy.exc import DatabaseError, DisconnectionError
 from sqlalchemy.orm import Session
+from sqlalchemy.pool import ConnectionPoolEntry
 
 SQLITE_WAIT_SECONDS = 120
+IDLE_SECONDS = 1
 REBUILD_LOCK = -1
 
 
@@ -28,7 +31,6 @@ class Database:
             hide_parameters=True,
             pool_size=10,
             max_overflow=40,
-            pool_pre_ping=not self.sqlite,
             json_serializer=lambda value: to_json(value).decode(),
             json_deserializer=from_json,
             connect_args={"timeout": SQLITE_WAIT_SECONDS} if self.sqlite else {},
@@ -39,10 +41,18 @@ class Database:
             event.listen(self.engine, "connect", _configure_sqlite)
             event.listen(self.engine, "begin", _begin_sqlite)
             self._reader: Engine = self.engine
+            self._glancer: Engine = self.engine.execution_options(begin=None)
             self._writer: Engine = self.engine.execution_options(begin="BEGIN IMMEDIATE")
         else:
             self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
+            self._glancer = self.engine.execution_options(isolation_level="AUTOCOMMIT")
             self._writer = self.engine
+            event.listen(self.engine, "connect", _configure_postgresql)
+            event.listen(self.engine, "checkout", _ping_if_idle)
+
+    def glance(self) -> Session:
+        """For a lone query, which is quicker with no transaction round it."""
+        return Session(self._glancer)
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -112,4 +122,21 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
 
 
 def _begin_sqlite(connection: Connection) -> None:
-    connection.exec_driver_sql(connection.get_execution_options().get("begin", "BEGIN"))
+    if begin := connection.get_execution_options().get("begin", "BEGIN"):
+        connection.exec_driver_sql(begin)
+
+
+def _configure_postgresql(connection: Any, _: object) -> None:
+    connection.execute("SET jit = off")  # compiling our queries takes longer than running them
+    connection.commit()
+
+
+def _ping_if_idle(connection: Any, entry: ConnectionPoolEntry, _: object) -> None:
+    """As pool_pre_ping, which would add a round trip to every query of a busy server."""
+    last, entry.info["used"] = entry.info.get("used"), time.monotonic()
+    if last and time.monotonic() - last > IDLE_SECONDS:
+        try:
+            connection.execute("")
+            connection.commit()
+        except connection.Error as error:
+            raise DisconnectionError from error

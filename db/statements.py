@@ -4,11 +4,13 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, SQLColumnExpression, any_, func, insert, literal, select
+from sqlalchemy import ColumnElement, SQLColumnExpression, any_, func, insert, literal, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
 from polypdesk.db.tables import Base
+
+_LOCK = text("SELECT pg_advisory_xact_lock(:key)")
 
 
 def _on_sqlite(session: Session) -> bool:
@@ -41,5 +43,6 @@ def insert_many(session: Session, table: type[Base], rows: Sequence[Mapping[str,
 
 def lock(session: Session, key: int) -> None:
     """Hold `key` until the transaction ends. On SQLite a writer already holds everything."""
-    if not _on_sqlite(session):
-        session.execute(select(func.pg_advisory_xact_lock(key)))
+    if not _on_sqlite(session) and (session.get_transaction(), key) not in session.info:
+        session.execute(_LOCK, {"key": key})
+        session.info[session.get_transaction(), key] = "held"

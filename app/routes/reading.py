@@ -1,5 +1,6 @@
 """The routes of the Label page. A reader names a case by its ticket and by nothing else."""
 
+from functools import cache
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, TypeAdapter
@@ -9,6 +10,9 @@ from polypdesk.app.routes.api import Call, anonymous_file, api
 from polypdesk.core import images, playback
 from polypdesk.core.reading import cards, queue, reads
 from polypdesk.core.reading.protocol import protocol_of
+from polypdesk.core.suggestions import showing
+from polypdesk.db.batching import Batcher
+from polypdesk.db.engine import Database
 
 
 class Outbox(BaseModel):
@@ -24,8 +28,12 @@ def store_reads(call: Call) -> object:
     outbox = call.json(OUTBOX)
     if outbox.user != call.user.code:
         return JSONResponse({"error": "These reads belong to someone else's sign-in."}, 401)
-    with call.home.db.write() as session:
-        return reads.submit(session, call.user, outbox.reads)
+    return _desk(call.home.db)((call.user, outbox.reads))
+
+
+@cache
+def _desk(database: Database) -> Batcher[reads.Delivery, reads.Receipt]:
+    return Batcher(database, reads.submit_together)
 
 
 def lease(call: Call) -> object:
@@ -38,6 +46,7 @@ def lease(call: Call) -> object:
             "outlook": hand.outlook,
             "protocol": study.protocol_version,
             "fields": protocol_of(session, study).fields,
+            "suggestion": showing.timing(session, study),
         }
 
 
@@ -57,7 +66,7 @@ def retry_skipped(call: Call) -> None:
 
 
 def frame(call: Call) -> Response:
-    with call.home.db.read() as session:
+    with call.home.db.glance() as session:
         image = cards.image_of(session, call.user, call["ticket"], call["number"])
     data, media_type = images.view(call.home, image)
     return Response(data, media_type=media_type)

@@ -74,7 +74,7 @@ def signed_in(home: Home, token: str | None, *, activity: bool = False) -> User 
         return None
     token_hash, moment = hash_token(token), now()
     idle = timedelta(minutes=home.settings.idle_minutes)
-    with home.db.read() as session:
+    with home.db.glance() as session:
         row = session.execute(_HOLDER, {"token_hash": token_hash}).first()
     if row is None:
         return None

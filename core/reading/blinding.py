@@ -4,7 +4,18 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from functools import lru_cache
 
-from sqlalchemy import ColumnElement, bindparam, exists, false, func, or_, select, union
+from sqlalchemy import (
+    ColumnElement,
+    ScalarSelect,
+    SQLColumnExpression,
+    bindparam,
+    exists,
+    false,
+    func,
+    or_,
+    select,
+    union_all,
+)
 from sqlalchemy.orm import Session, aliased
 
 from polypdesk.core import audit
@@ -23,25 +34,25 @@ SUGGESTION = "suggestion"
 
 _here, _there, _twin = aliased(Frame), aliased(Frame), aliased(Case)
 
-_EXPOSED = select(
-    exists().where(
-        Exposure.user_id == bindparam("user"),
-        Exposure.created_at <= bindparam("before"),
-        Exposure.case_id.in_(
-            union(
-                select(Case.id).where(Case.id == bindparam("case")),
-                select(_there.case_id)
-                .join(_here, _here.image_id == _there.image_id)
-                .where(_here.case_id == bindparam("case")),
-            )
-        ),
-    )
-)
+
+def first_exposure(
+    user_id: SQLColumnExpression[int], case_id: SQLColumnExpression[int]
+) -> ScalarSelect[datetime]:
+    """When the user was first shown this case, or one that shares an image with it."""
+    own = select(Case.id).where(Case.id == case_id).correlate_except(Case)
+    twins = select(_there.case_id).join(_here, _here.image_id == _there.image_id)
+    twins = twins.where(_here.case_id == case_id).correlate_except(_here, _there)
+    first = select(func.min(Exposure.created_at))
+    shown = Exposure.user_id == user_id, Exposure.case_id.in_(union_all(own, twins))
+    return first.where(*shown).correlate_except(Exposure).scalar_subquery()
+
+
+_EXPOSED_AT = select(first_exposure(bindparam("user"), bindparam("case")))
 
 
 def exposed(session: Session, user_id: int, case_id: int, *, before: datetime) -> bool:
-    """Whether the user had by then been shown this case, or one that shares an image with it."""
-    return bool(session.scalar(_EXPOSED, {"user": user_id, "case": case_id, "before": before}))
+    first = session.scalar(_EXPOSED_AT, {"user": user_id, "case": case_id})
+    return first is not None and first <= before
 
 
 def masked(session: Session, user: User) -> ColumnElement[bool]:

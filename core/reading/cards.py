@@ -17,6 +17,7 @@ from polypdesk.db.terms import CaseStatus, Light, Turn
 
 # How far back a reader can go. It is less than the gap before a hidden repeat.
 RECENT = 20
+NOT_YOURS = "This case is not in your queue."
 
 _TICKET = (
     select(Assignment)
@@ -29,6 +30,11 @@ _TICKET = (
         Enrolment.active,
         Case.status == CaseStatus.ACTIVE,
     )
+)
+_IMAGES = (
+    _TICKET.with_only_columns(Assignment.frames, Frame.id, Image)
+    .join(Frame, Frame.case_id == Assignment.case_id)
+    .join(Image, Image.id == Frame.image_id)
 )
 
 
@@ -96,15 +102,16 @@ def recent(session: Session, reader: User, study: Study) -> list[Card]:
 def assignment_of(session: Session, reader: User, ticket: str) -> Assignment:
     assignment: Assignment | None = session.scalar(_TICKET, {"ticket": ticket, "reader": reader.id})
     if assignment is None:
-        raise NotFound("This case is not in your queue.")
+        raise NotFound(NOT_YOURS)
     return assignment
 
 
 def image_of(session: Session, reader: User, ticket: str, number: int) -> Image:
-    frames = assignment_of(session, reader, ticket).frames or []
-    if number >= len(frames):
-        raise NotFound("The case has no such frame.")
-    return session.scalars(select(Image).join(Frame).where(Frame.id == frames[number])).one()
+    rows = session.execute(_IMAGES, {"ticket": ticket, "reader": reader.id}).all()
+    for dealt, frame, image in rows:
+        if (dealt or [])[number : number + 1] == [frame]:
+            return image
+    raise NotFound("The case has no such frame." if rows else NOT_YOURS)
 
 
 def hint_for(session: Session, reader: User, ticket: str, findings: dict[str, str]) -> Hint:

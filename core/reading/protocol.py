@@ -91,7 +91,12 @@ PRESETS = {
 
 
 def protocol_of(session: Session, study: Study, version: int | None = None) -> Protocol:
-    stored = session.get(ProtocolVersion, (study.id, version or study.protocol_version))
-    if stored is None:
-        raise Refused(f"The study has no protocol version {version}.")
-    return Protocol(**stored.terms)
+    """A version never changes, so a session fetches it once."""
+    key = study.id, version or study.protocol_version
+    known: dict[tuple[int, int], Protocol] = session.info.setdefault("protocols", {})
+    if key not in known:
+        stored = session.get(ProtocolVersion, key)
+        if stored is None:
+            raise Refused(f"The study has no protocol version {version}.")
+        known[key] = Protocol(**stored.terms)
+    return known[key]

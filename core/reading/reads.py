@@ -1,13 +1,14 @@
 """Storing what a reader sends: answers, skips and undos."""
 
 import random
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
-from typing import Annotated, Any
+from datetime import datetime, timedelta
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from polypdesk.core.curation import labels
@@ -72,47 +73,90 @@ class Receipt:
     refused: dict[str, str] = field(default_factory=dict)
 
 
+Delivery = tuple[User, Sequence[dict[str, Any]]]
+
+
+class _Turn(NamedTuple):
+    """An assignment, with all that storing a read on it needs."""
+
+    assignment: Assignment
+    enrolment: Enrolment
+    study: Study
+    exposed_at: datetime | None
+
+
+_tickets = Assignment.ticket.in_(bindparam("tickets", expanding=True))
+_STUDIES = select(Assignment.study_id).where(_tickets)
+_TURNS = (
+    select(
+        Assignment,
+        Enrolment,
+        Study,
+        blinding.first_exposure(Assignment.reader_id, Assignment.case_id),
+    )
+    .join_from(Assignment, Study)
+    .join(Enrolment, (Enrolment.study_id == Study.id) & (Enrolment.user_id == Assignment.reader_id))
+    .where(_tickets)
+)
+_HISTORIES = (
+    select(Assignment.id, Read)
+    .join(Read, (Read.case_id == Assignment.case_id) & (Read.reader_id == Assignment.reader_id))
+    .where(_tickets)
+)
+
+
 def submit(session: Session, reader: User, sent: Sequence[dict[str, Any]]) -> Receipt:
     """Store each submission once, however often or late it comes. A bad one spoils no other."""
-    if not reader.active:
-        raise Forbidden("This account is deactivated.")
-    receipt, submissions = Receipt(), []
-    for raw in sent:
-        try:
-            submissions.append(Submission.model_validate(raw))
-        except ValidationError as error:
-            first = error.errors()[0]
-            receipt.refused[str(raw.get("id"))] = f"{first['loc'][0]}: {first['msg']}"
-    tickets = [submission.ticket for submission in submissions]
-    mine = Assignment.reader_id == reader.id, Assignment.ticket.in_(tickets)
-    studies = session.scalars(
-        select(Study).where(Study.id.in_(select(Assignment.study_id).where(*mine)))
-    ).all()
-    for study_id in sorted(study.id for study in studies):
+    return submit_together(session, [(reader, sent)])[0]
+
+
+def submit_together(session: Session, deliveries: Sequence[Delivery]) -> list[Receipt]:
+    """As `submit` for each reader, in hardly more statements than for one."""
+    receipts, valid = [Receipt() for _ in deliveries], []
+    for (reader, sent), receipt in zip(deliveries, receipts, strict=True):
+        if not reader.active:
+            raise Forbidden("This account is deactivated.")
+        for raw in sent:
+            try:
+                valid.append((reader, Submission.model_validate(raw), receipt))
+            except ValidationError as error:
+                first = error.errors()[0]
+                receipt.refused[str(raw.get("id"))] = f"{first['loc'][0]}: {first['msg']}"
+    tickets = {"tickets": [submission.ticket for _, submission, _ in valid]}
+    for study_id in sorted(set(session.scalars(_STUDIES, tickets))):
         lock(session, study_id)
-    by_ticket = {each.ticket: each for each in session.scalars(select(Assignment).where(*mine))}
-    for submission in submissions:
-        try:
-            if submission.ticket not in by_ticket:
-                raise Refused("The case was erased, or was never given to you.")
-            _store(session, by_ticket[submission.ticket], submission)
-            receipt.stored.append(submission.id)
-        except Refused as error:
-            receipt.refused[submission.id] = str(error)
-    for study in studies:
-        touched = [each.case_id for each in by_ticket.values() if each.study_id == study.id]
-        labels.refresh(session, study, touched)
-    return receipt
+    turns = {row[0].ticket: _Turn(*row) for row in session.execute(_TURNS, tickets)}
+    histories: dict[int, list[Read]] = defaultdict(list)
+    for assignment_id, read in session.execute(_HISTORIES, tickets):
+        histories[assignment_id].append(read)
+    changed = set()
+    with session.no_autoflush:
+        for reader, submission, receipt in valid:
+            turn = turns.get(submission.ticket)
+            try:
+                if turn is None or turn.assignment.reader_id != reader.id:
+                    raise Refused("The case was erased, or was never given to you.")
+                history = histories[turn.assignment.id]
+                if all(read.client_id != submission.id for read in history):
+                    history.append(_store(session, turn, history, submission))
+                    changed.add(turn)
+                receipt.stored.append(submission.id)
+            except Refused as error:
+                receipt.refused[submission.id] = str(error)
+    session.flush()
+    touched = defaultdict(list)
+    for assignment, _, study, _ in changed:
+        _settle(assignment, histories[assignment.id])
+        touched[study].append(assignment.case_id)
+    for study, case_ids in touched.items():
+        labels.refresh(session, study, case_ids)
+    return receipts
 
 
-def _store(session: Session, assignment: Assignment, submission: Submission) -> None:
-    earlier = select(Read).filter_by(case_id=assignment.case_id, reader_id=assignment.reader_id)
-    history = list(session.scalars(earlier))
-    if any(read.client_id == submission.id for read in history):
-        return
+def _store(session: Session, turn: _Turn, history: list[Read], submission: Submission) -> Read:
+    assignment, enrolment, study, exposed_at = turn
     if (submission.answer is None) == (submission.kind == ReadKind.ANSWER):
         raise Refused("An answer names a diagnosis; a skip or an undo names none.")
-    study = session.get_one(Study, assignment.study_id)
     protocol = protocol_of(session, study, submission.protocol)
     frames = assignment.frames or []
     numbers = [*submission.seen, *submission.without_lesion, *(b.frame for b in submission.boxes)]
@@ -129,7 +173,7 @@ def _store(session: Session, assignment: Assignment, submission: Submission) -> 
         protocol_version=submission.protocol,
         kind=submission.kind,
         answer=submission.answer,
-        aided=blinding.exposed(session, assignment.reader_id, assignment.case_id, before=made_at),
+        aided=exposed_at is not None and exposed_at <= made_at,
         findings=_findings(protocol, submission) if submission.answer else {},
         frames_seen=sorted({frames[number] for number in submission.seen}),
         frames_without_lesion=sorted({frames[number] for number in submission.without_lesion}),
@@ -140,19 +184,22 @@ def _store(session: Session, assignment: Assignment, submission: Submission) -> 
         made_at=made_at,
     )
     session.add(read)
-    session.flush()
-    history = [each for each in history if each.round == assignment.round]
-    if read.answer and not any(each.answer for each in history):
-        _count_first_answer(session, assignment, protocol)
-    stands = standing([*history, read])
+    if read.answer and not any(each.answer for each in history if each.round == read.round):
+        enrolment.answered += 1
+        _plan_repeat(session, assignment, enrolment, protocol)
+    return read
+
+
+def _settle(assignment: Assignment, history: list[Read]) -> None:
+    stands = standing(read for read in history if read.round == assignment.round)
     assignment.turn, assignment.sequence, assignment.read_id, assignment.unaided_read_id = stands
     if stands.turn == Turn.SKIPPED:
         assignment.expires_at = now()
 
 
-def _count_first_answer(session: Session, assignment: Assignment, protocol: Protocol) -> None:
-    enrolment = session.get_one(Enrolment, (assignment.study_id, assignment.reader_id))
-    enrolment.answered += 1
+def _plan_repeat(
+    session: Session, assignment: Assignment, enrolment: Enrolment, protocol: Protocol
+) -> None:
     if assignment.round > 1 or _chance.random() >= protocol.repeat_share:
         return
     repeat = {"case_id": assignment.case_id, "reader_id": assignment.reader_id, "round": 2}
