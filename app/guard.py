@@ -1,5 +1,6 @@
 """The one door to the server. What is not listed here is refused, over HTTP and websocket alike."""
 
+import logging
 from urllib.parse import quote, urlsplit
 
 from starlette.concurrency import run_in_threadpool
@@ -9,12 +10,14 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from polypdesk.core.accounts.sign_ins import signed_in
+from polypdesk.core.durable import FULL_DISK, disk_is_full
 from polypdesk.core.home import Home
 from polypdesk.core.settings import Settings
 from polypdesk.db.tables import User
 
 # None of these holds any data.
-PUBLIC = ("/healthz", "/signin", "/favicon.png", "/_stcore/health", "/_stcore/host-config")
+SIGN_IN = ("/signin", "/signin/provider", "/signin/callback")
+PUBLIC = (*SIGN_IN, "/healthz", "/favicon.png", "/_stcore/health", "/_stcore/host-config")
 PUBLIC_FOLDERS = ("/join/", "/assets/", "/static/")
 SOCKET = "/_stcore/stream"
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
@@ -29,6 +32,8 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
 }
+
+log = logging.getLogger(__name__)
 
 
 def cookie_name(settings: Settings) -> str:
@@ -51,7 +56,14 @@ class Guard:
         if scope["type"] == "websocket":
             return await self._socket(connection, receive, send)
         answer = await self._refusal(connection) or self.app
-        return await answer(scope, receive, self._with_headers(scope["path"], send))
+        send = self._with_headers(scope["path"], send)
+        try:
+            return await answer(scope, receive, send)
+        except Exception as error:
+            if not disk_is_full(error):
+                raise
+            log.error("The disk is full")
+            return await _error(507, FULL_DISK)(scope, receive, send)
 
     async def _refusal(self, request: HTTPConnection) -> Response | None:
         path, method = request.scope["path"], request.scope["method"]

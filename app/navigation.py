@@ -34,6 +34,7 @@ PAGES = (
     Entry("review", "review", "Review", Role.REVIEWER),
     Entry("agreement", "agreement", "Agreement", Role.REVIEWER),
     Entry("models", "models", "Models", Role.REVIEWER),
+    Entry("classify", "classify", "Classify", Role.REVIEWER),
     Entry("library", "library", "Library", Role.REVIEWER),
     Entry("case", "case", "Case", Role.REVIEWER, listed=False),
     Entry("import", "import_frames", "Import frames", Role.ADMIN, "Data"),
@@ -44,6 +45,7 @@ PAGES = (
     Entry("jobs", "jobs", "Jobs", Role.ADMIN, "Data"),
     Entry("study", "study", "Study", Role.ADMIN, "Manage"),
     Entry("people", "people", "People", Role.ADMIN, "Manage"),
+    Entry("audit", "audit", "Audit", Role.ADMIN, "Manage"),
     Entry("erase", "erase", "Erase a patient", Role.ADMIN, "Manage"),
 )
 PATHS = frozenset(entry.path for entry in PAGES)

@@ -1,6 +1,7 @@
 """The web process: Streamlit, behind the guard and beside our own routes."""
 
 import logging
+import re
 import socket
 import ssl
 from typing import Any
@@ -16,14 +17,17 @@ from polypdesk.app.routes import (
     accounts,
     agreement,
     assets,
+    audit,
     library,
     models,
     practice,
     reading,
     review,
+    suggestions,
     transfers,
 )
 from polypdesk.app.routes.api import refusal
+from polypdesk.core.durable import FULL_DISK, disk_is_full
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.settings import Settings
@@ -65,6 +69,14 @@ def check_address(settings: Settings) -> None:
         raise Refused(f"Cannot listen there: {error.strerror}. Try another --port.") from None
 
 
+def check_provider(settings: Settings) -> None:
+    if bool(settings.oidc_issuer) != bool(settings.oidc_client_id):
+        raise Refused("Set both POLYPDESK_OIDC_ISSUER and POLYPDESK_OIDC_CLIENT_ID, or neither.")
+    safe = r"(https://[^/\s]+|http://(localhost|127\.0\.0\.1)(:\d+)?)(/\S*)?"
+    if settings.oidc_issuer and not re.fullmatch(safe, settings.oidc_issuer):
+        raise Refused("POLYPDESK_OIDC_ISSUER must start with https://.")
+
+
 def streamlit_options(settings: Settings) -> dict[str, Any]:
     """These override Streamlit's configuration files and environment variables."""
     return {
@@ -84,6 +96,7 @@ def streamlit_options(settings: Settings) -> dict[str, Any]:
         "client.showErrorLinks": False,
         "client.toolbarMode": "minimal",
         "logger.hideWelcomeMessage": True,
+        "logger.enableRich": False,
         "logger.level": "warning",
         "runner.postScriptGC": False,
         "global.developmentMode": False,
@@ -95,11 +108,13 @@ def routes(home: Home, *, notice: str | None = None) -> list[BaseRoute]:
     return [
         *reading.ROUTES,
         *review.ROUTES,
+        *suggestions.ROUTES,
         *practice.ROUTES,
         *agreement.ROUTES,
         *library.ROUTES,
         *models.ROUTES,
         *transfers.ROUTES,
+        *audit.ROUTES,
         *accounts.routes(home, notice=notice),
         *assets.routes(home),
     ]
@@ -120,5 +135,6 @@ def run(home: Home, *, notice: str | None = None) -> None:
 
 def _apologise(error: Exception) -> bool:
     log.error("A page failed", exc_info=error)
-    st.error("Something went wrong on this page. Reload it; the server's log has the cause.")
+    unknown = "Something went wrong on this page. Reload it; the server's log has the cause."
+    st.error(FULL_DISK if disk_is_full(error) else unknown)
     return True

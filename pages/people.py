@@ -24,7 +24,7 @@ def render(visit: Visit) -> None:
 
 def _person(visit: Visit, user: User) -> None:
     name, role, link, state = st.columns([3, 2, 2, 2], vertical_alignment="center")
-    status = "" if user.password_hash else " (no password yet)"
+    status = " (single sign-on)" if user.subject else "" if user.joined else " (no password yet)"
     name.text(user.name + (status if user.active else " (deactivated)"))
     key = f"role {user.id} {user.role}"
     chosen = role.selectbox(
@@ -35,7 +35,7 @@ def _person(visit: Visit, user: User) -> None:
         key=key,
         label_visibility="collapsed",
     )
-    label = "Reset link" if user.password_hash else "Invitation link"
+    label = "Reset link" if user.joined else "Invitation link"
     if link.button(label, key=f"link {user.id}", disabled=not user.active, width="stretch"):
         remember_link(user.name, visit.write(links.password_link, user))
     action = "Deactivate" if user.active else "Reactivate"

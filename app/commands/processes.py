@@ -13,11 +13,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from polypdesk.app.commands.terminal import opened
+from polypdesk.core.errors import Refused
 
 if TYPE_CHECKING:
     from polypdesk.core.settings import Settings
 
 RESTART_SECONDS = 1
+
+Queues = Annotated[list[str] | None, typer.Option(help="Run only this queue's jobs. Repeatable.")]
+Skipped = Annotated[list[str] | None, typer.Option(help="Leave this queue to others. Repeatable.")]
 
 commands = typer.Typer()
 log = logging.getLogger(__name__)
@@ -30,15 +34,22 @@ def serve(
     demo: Annotated[
         bool, typer.Option("--demo", help="Use a throwaway home, with simulated data.")
     ] = False,
+    queue: Queues = None,
+    skip_queue: Skipped = None,
+    worker: Annotated[bool, typer.Option(help="Start a worker beside the server.")] = True,
 ) -> None:
     """Start the web server and one worker."""
     from polypdesk.app import server
     from polypdesk.core.accounts.links import first_admin_link
     from polypdesk.core.home import open_home
+    from polypdesk.core.operations import logs
     from polypdesk.core.settings import load_settings
 
+    logs.start("server")
+    queues = _chosen(queue, skip_queue)
     settings = load_settings(host=host, port=port)
     server.check_address(settings)
+    server.check_provider(settings)
     # The web server passes the signal on once it has stopped. Leave in order, to clean up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with ExitStack() as stack:
@@ -58,25 +69,41 @@ def serve(
         if link:
             print(f"Open this link, which works once, to create the admin:\n{settings.url}{link}")
         print(notice or "", flush=True)
-        threading.Thread(target=_keep_a_worker, args=[settings], daemon=True).start()
+        log.info("The server starts on port %d", settings.port)
+        if worker:
+            threading.Thread(target=_keep_a_worker, args=[settings, queues], daemon=True).start()
         with suppress(KeyboardInterrupt):
             server.run(home, notice=notice)
 
 
-def _keep_a_worker(settings: "Settings") -> None:
+def _chosen(only: list[str] | None, skipped: list[str] | None) -> list[str]:
+    from polypdesk.core.jobs.kinds import Kind
+
+    known = sorted({kind.queue for kind in Kind})
+    if unknown := {*(only or []), *(skipped or [])}.difference(known):
+        raise Refused(f"There is no queue named {min(unknown)!r}. There are: {', '.join(known)}.")
+    if not (chosen := sorted(set(only or known).difference(skipped or []))):
+        raise Refused("That leaves the worker no queue.")
+    return chosen
+
+
+def _keep_a_worker(settings: "Settings", queues: list[str]) -> None:
     from polypdesk.core.jobs import lifeline
 
     while True:
-        with lifeline.spawn(settings, "polypdesk.core.jobs.worker") as worker:
+        with lifeline.spawn(settings, "polypdesk.core.jobs.worker", *queues) as worker:
             log.warning("The worker stopped with status %d. Starting another.", worker.wait())
         time.sleep(RESTART_SECONDS)
 
 
 @commands.command()
-def worker() -> None:
+def worker(queue: Queues = None, skip_queue: Skipped = None) -> None:
     """Run jobs. The server has a worker of its own; more can share its work."""
     from polypdesk.core.jobs.worker import work
+    from polypdesk.core.operations import logs
 
+    logs.start("worker")
+    queues = _chosen(queue, skip_queue)
     # It is stopped as by a kill, which it must survive anyway: its job then starts over.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    work(opened())
+    work(opened(), queues)

@@ -26,12 +26,12 @@ def first_admin_link(session: Session) -> str | None:
 
 
 def password_link(session: Session, admin: User, user: User) -> str:
-    """The path of a link with which the user chooses a password. It replaces their last one."""
+    """The path of a link with which the user chooses how to sign in. It voids their last one."""
     require(admin, Role.ADMIN)
     if not user.active:
         raise Refused("This user is deactivated. Reactivate them first.")
     audit.record(session, admin, "user.link_made", user_id=user.id)
-    return _issue(session, user.id, RESET_LIFE if user.password_hash else INVITATION_LIFE)
+    return _issue(session, user.id, RESET_LIFE if user.joined else INVITATION_LIFE)
 
 
 def link_owner(session: Session, token: str) -> User | None:

@@ -1,6 +1,7 @@
 """Signing in and out, idle timeouts, and slowing down guesses."""
 
 import math
+from contextlib import suppress
 from datetime import timedelta
 
 from sqlalchemy import bindparam, delete, select, update
@@ -9,6 +10,7 @@ from sqlalchemy.orm import Session
 from polypdesk.core import audit
 from polypdesk.core.accounts.passwords import hash_token, matches, new_token
 from polypdesk.core.accounts.users import ACCOUNTS_LOCK, find_user
+from polypdesk.core.durable import refusing_a_full_disk
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.names import fold
@@ -82,7 +84,8 @@ def signed_in(home: Home, token: str | None, *, activity: bool = False) -> User 
     if moment - active_at > idle or moment - started_at > LONGEST_SIGN_IN:
         return None
     if activity and moment - active_at > idle / 30:
-        with home.db.write() as session:
+        # A full disk must not keep people from the pages that would tell them of it.
+        with suppress(Refused), refusing_a_full_disk(), home.db.write() as session:
             touch = update(SignIn).filter_by(token_hash=token_hash)
             session.execute(touch.values(active_at=moment))
     return user

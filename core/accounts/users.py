@@ -49,20 +49,20 @@ def add_user(session: Session, admin: User, name: str, role: Role) -> User:
 
 
 def add_or_adopt(session: Session, admin: User, name: str, role: Role) -> User:
-    """As add_user, but a name that has no password, such as an imported reader's, is taken over."""
+    """As add_user, but a name that nobody has joined under, such as an imported one, is adopted."""
     user = find_user(session, name)
-    if user is None or user.password_hash or not user.active:
+    if user is None or user.joined or not user.active:
         return add_user(session, admin, name, role)
     set_role(session, admin, user, role)
     return user
 
 
 def set_password(session: Session, actor: User, user: User, password: str) -> None:
-    """Ends the user's sign-ins and voids their links."""
+    """Ends the user's sign-ins, voids their links, and replaces their single sign-on."""
     if actor.id != user.id:
         require(actor, Role.ADMIN)
-    user.password_hash = hash_password(password)
-    _revoke(session, user)
+    user.password_hash, user.issuer, user.subject = hash_password(password), None, None
+    revoke(session, user)
     audit.record(session, actor, "user.password_set", user_id=user.id)
 
 
@@ -79,7 +79,7 @@ def set_active(session: Session, admin: User, user: User, *, active: bool) -> No
     require(admin, Role.ADMIN)
     if not active:
         _keep_an_admin(session, user)
-        _revoke(session, user)
+        revoke(session, user)
         leases = update(Assignment).filter_by(reader_id=user.id, turn=Turn.LEASED)
         session.execute(leases.values(expires_at=now()))
     user.active = active
@@ -88,7 +88,7 @@ def set_active(session: Session, admin: User, user: User, *, active: bool) -> No
 
 def admins_who_can_sign_in(session: Session) -> Sequence[int]:
     able = select(User.id).filter_by(role=Role.ADMIN, active=True)
-    return session.scalars(able.where(User.password_hash.is_not(None))).all()
+    return session.scalars(able.where(User.joined)).all()
 
 
 def _keep_an_admin(session: Session, user: User) -> None:
@@ -97,6 +97,6 @@ def _keep_an_admin(session: Session, user: User) -> None:
         raise Refused("This is the only admin who can sign in. Make someone else an admin first.")
 
 
-def _revoke(session: Session, user: User) -> None:
+def revoke(session: Session, user: User) -> None:
     session.execute(delete(SignIn).filter_by(user_id=user.id))
     session.execute(delete(Link).filter_by(user_id=user.id))

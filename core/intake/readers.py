@@ -37,7 +37,7 @@ class Readers:
             self._unlevelled.add(name)
             # A novice's reads never decide a label, so that is the safe level to assume.
             level = Level.NOVICE
-        if user is None or user.password_hash is None:
+        if user is None or not user.joined:
             self._levels[user_id] = level
         return user_id, level
 

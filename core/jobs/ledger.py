@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from polypdesk.core import audit
@@ -59,9 +59,10 @@ def get_job(session: Session, admin: User, code: str) -> Job:
     return job
 
 
-def worker_is_alive(session: Session, admin: User) -> bool:
-    seen = session.scalar(select(func.max(Worker.seen_at)))
-    return seen is not None and now() - seen < SILENT_WORKER
+def worker_is_alive(session: Session, admin: User, job: Job) -> bool:
+    """Whether there is one that takes this kind of job."""
+    alive = select(Worker.queues).where(Worker.seen_at > now() - SILENT_WORKER)
+    return any(Kind(job.kind).queue in queues for queues in session.scalars(alive))
 
 
 def seconds_left(job: Job) -> float | None:

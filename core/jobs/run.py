@@ -14,13 +14,14 @@ from polypdesk.core.home import Home, open_home
 from polypdesk.core.intake.report import Report, Watch
 from polypdesk.core.jobs import ledger, lifeline
 from polypdesk.core.jobs.kinds import Kind, Task
+from polypdesk.core.operations import logs
 from polypdesk.core.settings import load_settings
 from polypdesk.db.tables import Study, User, now
 from polypdesk.db.terms import JobState
 
 REPORT_SECONDS = 0.5
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("polypdesk.job")
 
 
 class Superseded(Exception):
@@ -63,16 +64,20 @@ def run(home: Home, job_id: int, attempt: int) -> None:
         job.state, job.started_at, job.progress = JobState.RUNNING, now(), 0.0
         admin = session.get_one(User, job.user_id) if job.user_id else OPERATOR
         study = session.get_one(Study, job.study_id) if job.study_id else None
+    log.info("%s starts: %s", job.code, Kind(job.kind))
+    started = time.monotonic()
     try:
         with refusing_a_full_disk():
             Kind(job.kind).run(Task(home, admin, job, JobWatch(home, job_id, attempt), study))
+        log.info("%s is done, in %.1f s", job.code, time.monotonic() - started)
         return
     except Superseded:
         return
     except Refused as error:
+        log.warning("%s was refused; the Jobs page has the cause", job.code)
         cause = str(error)
     except Exception:
-        log.exception("Job %d failed", job_id)
+        log.exception("%s failed", job.code)
         cause = "Something went wrong; the worker's log has the cause."
     with home.db.write() as session:
         ledger.fail(session, job_id, attempt, cause)
@@ -80,6 +85,7 @@ def run(home: Home, job_id: int, attempt: int) -> None:
 
 if __name__ == "__main__":
     lifeline.end_with_parent()
+    logs.start("job")
     if os.name == "posix":
         os.nice(10)  # readers come first
     run(open_home(load_settings()), int(sys.argv[1]), int(sys.argv[2]))

@@ -5,6 +5,7 @@ import logging
 import shutil
 import socket
 import subprocess
+import sys
 import time
 from contextlib import suppress
 from typing import NoReturn
@@ -19,6 +20,7 @@ from polypdesk.core.home import Home, open_home
 from polypdesk.core.intake import uploads
 from polypdesk.core.jobs import ledger, lifeline
 from polypdesk.core.jobs.kinds import Kind
+from polypdesk.core.operations import logs
 from polypdesk.core.settings import load_settings
 from polypdesk.db.tables import Job, Worker, now
 from polypdesk.db.terms import JobState
@@ -31,10 +33,10 @@ HEARTBEAT_SECONDS = 5
 QUEUE_POLL_SECONDS = 5
 STOPPED = "The job's process was stopped, perhaps for lack of memory. It changed nothing."
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("polypdesk.worker")
 
 
-def work(home: Home) -> NoReturn:
+def work(home: Home, queues: list[str]) -> NoReturn:
     name, _slot = _identity(home)
 
     @DBOS.step()
@@ -46,9 +48,11 @@ def work(home: Home) -> NoReturn:
         supervise(job_id, attempt)
 
     DBOS(config=_configuration(home, name))
+    DBOS.listen_queues(queues)
     DBOS.launch()
     for queue in {kind.queue for kind in Kind}:
         DBOS.register_queue(queue, worker_concurrency=1, polling_interval_sec=QUEUE_POLL_SECONDS)
+    log.info("The worker starts, on %d queues", len(queues))
     handed: set[str] = set()
     beaten = -float("inf")
     while True:
@@ -61,13 +65,14 @@ def work(home: Home) -> NoReturn:
                     with SetWorkflowID(workflow_id):
                         DBOS.enqueue_workflow(Kind(job.kind).queue, run_job, job.id, job.attempt)
             handed = set(workflows)
-            for queue in {Kind(job.kind).queue for job in jobs if job.state == JobState.QUEUED}:
+            waiting = {Kind(job.kind).queue for job in jobs if job.state == JobState.QUEUED}
+            for queue in waiting.intersection(queues):
                 DBOS.wake_queue(queue)
             if time.monotonic() - beaten > HEARTBEAT_SECONDS:
-                _heartbeat(home, name, workflows)
+                _heartbeat(home, name, queues, workflows)
                 beaten = time.monotonic()
         except DBAPIError:
-            log.exception("The database did not answer")
+            log.exception("The database did not answer, or its disk is full")
             time.sleep(HEARTBEAT_SECONDS)
         time.sleep(POLL_SECONDS)
 
@@ -121,9 +126,9 @@ def _fail(home: Home, job_id: int, attempt: int, cause: str) -> None:
         ledger.fail(session, job_id, attempt, cause)
 
 
-def _heartbeat(home: Home, name: str, workflows: dict[str, Job]) -> None:
+def _heartbeat(home: Home, name: str, queues: list[str], workflows: dict[str, Job]) -> None:
     with home.db.write() as session:
-        session.merge(Worker(name=name, seen_at=now()))
+        session.merge(Worker(name=name, queues=queues, seen_at=now()))
         session.flush()
         silent = delete(Worker).where(Worker.seen_at < now() - ledger.SILENT_WORKER)
         session.execute(silent)
@@ -136,6 +141,7 @@ def _heartbeat(home: Home, name: str, workflows: dict[str, Job]) -> None:
         elif status.app_version not in (None, WORKFLOW_VERSION):
             _fail(home, job.id, job.attempt, "Polypdesk was upgraded during this job.")
         elif status.status == "PENDING" and status.executor_id and status.executor_id not in alive:
+            log.warning("The worker of %s has gone silent. Queuing it again.", job.code)
             DBOS.recover_workflows([status.executor_id])
     in_use = {text for job in workflows.values() for text in (job.code, *job.arguments.values())}
     uploads.discard_stale(home, keep=in_use)
@@ -143,4 +149,5 @@ def _heartbeat(home: Home, name: str, workflows: dict[str, Job]) -> None:
 
 if __name__ == "__main__":
     lifeline.end_with_parent()
-    work(open_home(load_settings()))
+    logs.start("worker")
+    work(open_home(load_settings()), sys.argv[1:])

@@ -116,13 +116,16 @@ def _write_rows(
     archive: ZipFile, connection: Connection, home: Home, copy: copies.Copy, watch: Watch
 ) -> Manifest:
     tables = dump.stored_tables(connection)
-    copy.last_ids = {table.name: dump.last_id(connection, table) for table in tables}
+    copy.last_ids = {str(table.name): dump.last_id(connection, table) for table in tables}
     copies.note(home, copy)
     for number, table in enumerate(tables):
         watch.step(0.2 * number / len(tables), "Copying the database")
         with archive.open(rows_member(table.name), "w", force_zip64=True) as member:
             member.writelines(dump.dump(connection, table))
-    rows = {table.name: Rows(table.columns.keys(), copy.last_ids[table.name]) for table in tables}
+    rows = {
+        name: Rows(list(map(str, table.columns.keys())), last)
+        for table, (name, last) in zip(tables, copy.last_ids.items(), strict=True)
+    }
     revision = revision_of(connection) or ""
     return Manifest(FORMAT, version("polypdesk"), revision, copy.code, copy.made_at, rows, None)
 

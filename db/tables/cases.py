@@ -100,7 +100,7 @@ class Clip(Base):
     """A source video: one lesion, or a whole procedure to be cut into cases."""
 
     __tablename__ = "clips"
-    __table_args__ = (UniqueConstraint("study_id", "sha256"),)
+    __table_args__ = (UniqueConstraint("study_id", "sha256"), {"sqlite_autoincrement": True})
 
     id: Mapped[int] = mapped_column(primary_key=True)
     code: Mapped[str] = mapped_column(unique=True, default=lambda: random_code("clip"))

@@ -60,8 +60,10 @@ def _follow(visit: Visit, code: str, state: JobState, log: bool) -> None:
         rest = counted(round(left / 60), "minute") if left > 90 else counted(round(left), "second")
         text += f", about {rest} left" if left >= 1 else ""
     st.progress(job.progress, f"{text}. You can close this tab.")
-    if not visit.read(ledger.worker_is_alive):
-        st.warning("No worker is running yet. If this lasts, look at the server's log.")
+    if not visit.read(ledger.worker_is_alive, job):
+        st.warning(
+            "No worker for this job is running yet. If this lasts, look at the server's log."
+        )
     _act(visit, job, "Cancel", ledger.cancel)
     _log(job, log)
 

@@ -18,7 +18,7 @@ QUIET = [
     "--disable-quic",
     "--disable-sync",
     "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
 ]
 LAPTOP = {"width": 1366, "height": 768}
 # Counts the cases painted, for waiting on the next one.

@@ -114,6 +114,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_clips")),
         sa.UniqueConstraint("code", name=op.f("uq_clips_code")),
         sa.UniqueConstraint("study_id", "sha256", name=op.f("uq_clips_study_id_sha256")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "drawn_masks",
