@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from polypdesk.app.commands import agreement, data, models, operations, people, processes
+from polypdesk.app.commands import agreement, data, models, operations, people, predict, processes
 from polypdesk.core.durable import refusing_a_full_disk
 from polypdesk.core.errors import Refused
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 app.add_typer(processes.commands)
 app.add_typer(data.commands)
 app.add_typer(agreement.commands)
+app.add_typer(predict.commands)
 app.add_typer(models.commands)
 app.add_typer(models.models, name="model")
 app.add_typer(operations.commands)

@@ -1,5 +1,6 @@
 """The web process: Streamlit, behind the guard and beside our own routes."""
 
+import gc
 import logging
 import re
 import socket
@@ -124,6 +125,7 @@ def run(home: Home, *, notice: str | None = None) -> None:
     def main() -> None:
         navigation.run(home, simulated=notice is not None)
 
+    gc.freeze()  # what is loaded by now stays, and need not be scanned again and again
     st.App(
         main,
         routes=routes(home, notice=notice),

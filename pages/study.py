@@ -14,6 +14,7 @@ from polypdesk.core.reading.protocol import (
     PRESETS,
     Asked,
     Protocol,
+    Shown,
     protocol_of,
 )
 from polypdesk.core.reading.schemes import SCHEMES
@@ -22,6 +23,14 @@ from polypdesk.pages.widgets import new_study
 from polypdesk.pages.widgets.invitation import invitation
 from polypdesk.pages.widgets.theme import plain
 from polypdesk.pages.widgets.visit import Visit, done, refusals
+
+SUGGESTIONS = {
+    "before the read": "Once a model is live, its suggestion comes with each case. Those reads "
+    "are aided, and so left out of agreement and accuracy.",
+    "after the read": "Once a model is live, a recap tells readers where it differs from them. "
+    "Their first, unaided answer still counts.",
+    "after closing": "Readers hear nothing of the model until reading is closed.",
+}
 
 
 def render(visit: Visit) -> None:
@@ -87,6 +96,7 @@ def _protocol(visit: Visit, saved: Protocol) -> None:
         wanted = _terms(saved if preset == saved.preset else PRESETS[preset], f"{key} {preset}")
     with right, st.container(border=True), refusals():
         st.write(f"**Version {study.protocol_version + (wanted != saved)}.** {wanted.describe()}")
+        st.write(SUGGESTIONS[wanted.suggestion])
         if wanted != saved:
             effect = visit.read(studies.effect_of, study, wanted)
             st.write(
@@ -132,6 +142,20 @@ def _terms(start: Protocol, key: str) -> Protocol:
         key=f"fields {key}",
     )
     hints = st.toggle("Hint what the reader's findings point to", start.hints, key=f"hints {key}")
+    suggestion = st.segmented_control(
+        "Readers see the model's suggestion",
+        get_args(Shown),
+        default=start.suggestion,
+        required=True,
+        key=f"suggestion {key}",
+    )
+    informative = st.toggle(
+        "Deal first the cases that the model is least sure of",
+        start.informative_first,
+        help="The model then needs fewer labels. Until every case is read, the figures of "
+        "agreement and accuracy are those of the harder cases.",
+        key=f"informative {key}",
+    )
     repeats = st.slider(
         "Cases that come back unannounced, to measure each reader against themselves",
         0,
@@ -146,6 +170,8 @@ def _terms(start: Protocol, key: str) -> Protocol:
         "quorum": quorum,
         "fields": tuple(field for field in get_args(Asked) if field in fields),
         "hints": hints,
+        "suggestion": suggestion,
+        "informative_first": informative,
         "repeat_share": repeats / 100,
     }
     return Protocol.model_validate(start.model_dump() | changed)

@@ -34,14 +34,14 @@ def next_case(call: Call) -> object:
 
 def one_case(call: Call) -> object:
     with call.home.db.write() as session:
-        return {"card": _card(call, session, _case(call, session), call.json(ASKING))}
+        return {"card": _card(call, session, case_in_study(call, session), call.json(ASKING))}
 
 
 def judge(call: Call) -> object:
     """Answers with the case to show now: the next, or this one if there is more to do on it."""
     judging = call.json(JUDGING)
     with call.home.db.write() as session:
-        case = _case(call, session)
+        case = case_in_study(call, session)
         try:
             verdicts.judge(session, call.user, case, judging)
         except verdicts.Overtaken as news:
@@ -66,7 +66,7 @@ def settled(call: Call) -> object:
         return queue.settled(session, call.user, call.study(session))
 
 
-def _case(call: Call, session: Session) -> Case:
+def case_in_study(call: Call, session: Session) -> Case:
     case = get_case(session, call.user, call["case"])
     if case.study_id != call.study(session).id:
         raise NotFound("This study has no such case.")

@@ -60,7 +60,11 @@ def exhibits(analysis: Analysis) -> Iterator[Exhibit]:
         yield _by_confidence(analysis, verified)
     if diagnosis:
         yield _thresholds(analysis, verified)
-        yield from _after_help(analysis, verified)
+        made = analysis.rows
+        yield from _after_help(analysis, verified & made.advised, *_AFTER_MODEL)
+        yield from _after_help(
+            analysis, verified & ~made.advised & (made.later != NONE), *_AFTER_MORE
+        )
 
 
 _SUMMARY = "Accuracy", *DIAGNOSTIC, "Reads", "Cases"
@@ -212,10 +216,27 @@ def _verdict(verdict: thresholds.Verdict) -> str:
     return "met, but not by the lower 95% limit" if verdict.met else "not met"
 
 
-def _after_help(analysis: Analysis, verified: Flags) -> Iterator[Table]:
+_AFTER_MODEL = (
+    "after-model",
+    "What the model changed",
+    "Every unaided read that the model's suggestion followed, whether or not it was answered "
+    "again. The other figures keep the first, unaided answer.",
+)
+_AFTER_MORE = (
+    "after-help",
+    "Answers given again with other help",
+    "Reads that were answered again after their reader had seen the histology, the case's name or "
+    "other reads, or were imported as aided. The other figures keep the first, unaided answer.",
+)
+
+
+def _after_help(
+    analysis: Analysis, helped: Flags, key: str, title: str, note: str
+) -> Iterator[Table]:
     rows = analysis.rows
     truth = analysis.cases.histology[rows.case]
-    before, after = rows.answer == truth, rows.later == truth
+    before = rows.answer == truth
+    after = np.where(rows.later == NONE, rows.answer, rows.later) == truth
 
     def share(hits: Flags, trials: Flags, empty: str) -> list[Value]:
         found = analysis.share(hits, trials, empty=empty)
@@ -227,12 +248,8 @@ def _after_help(analysis: Analysis, verified: Flags) -> Iterator[Table]:
             *share(after, own & ~before, "No first answer was wrong."),
             *share(~after, own & before, "No first answer was right."),
         ]
-        for who, own in analysis.everyone(verified & (rows.later != NONE))
+        for who, own in analysis.everyone(helped)
     ]
     if table:
-        note = (
-            "Reads that were answered again after a suggestion, or anything else that ends "
-            "blindness. The other figures keep the first, unaided answer."
-        )
         columns = "Who", "Wrong to right", "Share mended", "Right to wrong", "Share spoilt"
-        yield Table("after-help", "Answers given again with help", note, columns, table)
+        yield Table(key, title, note, columns, table)

@@ -16,6 +16,7 @@ from polypdesk.core.curation.labels import COUNTED_READ, STANDING_DECISION, STAN
 from polypdesk.core.progress import IN_USE
 from polypdesk.core.reading.protocol import Protocol
 from polypdesk.core.statistics.reads import Ints
+from polypdesk.core.suggestions.sway import advised
 from polypdesk.core.tables.cells import key
 from polypdesk.db.statements import among
 from polypdesk.db.tables import (
@@ -75,6 +76,8 @@ class Standing:
     answer: Ints
     # The aided answer that followed an unaided one, or NONE.
     later: Ints
+    # The model's suggestion followed this unaided read, and nothing else can have changed it.
+    advised: Flags
     # The protocol's version, or IMPORTED.
     version: Ints
     # A place in `Records.findings`.
@@ -259,6 +262,9 @@ def _reads(session: Session, study: Study, cases: Cases) -> tuple[Standing, list
     # The reads of excluded, merged and split cases stay stored, as history.
     keep = np.flatnonzero(np.isin(bits >> 10, cases.id))
     bits, terms = bits[keep], terms[keep]
+    seats = advised(study.id).subquery().c
+    cases_told, readers_told = map(numbers, session.execute(select(*map(joined, seats))).one())
+    told = np.isin(bits >> 10 << 32 | reader[keep], cases_told << 32 | readers_told)
     reads = Standing(
         case=cases.id.searchsorted(bits >> 10),
         reader=reader[keep],
@@ -267,6 +273,7 @@ def _reads(session: Session, study: Study, cases: Cases) -> tuple[Standing, list
         aided=bits & 2**8 > 0,
         answer=(bits & 15) + NONE,
         later=(bits >> 4 & 15) + NONE,
+        advised=told & (terms % 2**31 == 1),
         version=terms >> 31,
         findings=which[keep],
     )

@@ -36,14 +36,18 @@ def folder(home: Home, admin: User, code: str) -> Path:
     return home.upload(code)
 
 
+def check_room(place: Path, size: int) -> None:
+    if size + RESERVE_BYTES > shutil.disk_usage(place).free:
+        raise Refused("The server's disk has no room for this file.")
+
+
 @contextmanager
 def receiving(home: Home, admin: User, code: str, name: str, size: int) -> Iterator[IO[bytes]]:
     """A file to write to. It joins the upload only if the block ends well."""
     place, name = folder(home, admin, code), tidy(name)
     if not name:
         raise Refused("The file has no name.")
-    if size + RESERVE_BYTES > shutil.disk_usage(place).free:
-        raise Refused("The server's disk has no room for this file.")
+    check_room(place, size)
     # Two different files may have one name, so each gets a place of its own.
     part = place / f"{time.time_ns()}-{random_code('part')}.part"
     try:

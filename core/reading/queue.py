@@ -14,6 +14,7 @@ from polypdesk.core.errors import Forbidden
 from polypdesk.core.reading.protocol import Protocol, protocol_of
 from polypdesk.core.reading.seats import assigned, has_seat
 from polypdesk.core.studies import enrolment_of
+from polypdesk.core.suggestions.ordering import most_informative
 from polypdesk.db.statements import among, lock
 from polypdesk.db.tables import Assignment, Case, Enrolment, Exposure, Frame, Study, User, now
 from polypdesk.db.terms import CaseStatus, Turn
@@ -67,7 +68,7 @@ def lease(session: Session, reader: User, study: Study, *, minutes: float) -> Ha
     repeats = mine.where(Assignment.turn == Turn.WAITING, _due(enrolment, moment))
     added = list(session.scalars(repeats.order_by(Assignment.due_count).limit(1)))
     added = added[: AHEAD - len(held)]
-    added += _draw(session, enrolment, free, AHEAD - len(held) - len(added))
+    added += _draw(session, enrolment, protocol, free, AHEAD - len(held) - len(added))
     _chance.shuffle(added)
     hand = held + added
     _deal(session, [assignment for assignment in hand if assignment.ticket is None], moment)
@@ -130,16 +131,25 @@ def _due(enrolment: Enrolment, moment: datetime) -> ColumnElement[bool]:
 
 
 def _draw(
-    session: Session, enrolment: Enrolment, free: ColumnElement[bool], count: int
+    session: Session,
+    enrolment: Enrolment,
+    protocol: Protocol,
+    free: ColumnElement[bool],
+    count: int,
 ) -> list[Assignment]:
     if count <= 0:
         return []
-    candidates = _unseen(enrolment).where(free).order_by(Case.shuffle).limit(WINDOW)
-    window = list(session.execute(candidates.where(Case.shuffle >= enrolment.cursor)))
-    if len(window) < count:
-        # New imports and given-up seats lie behind the cursor.
-        window = list(session.execute(candidates))
-    enrolment.cursor = window[0].shuffle if window else 0.0
+    unread, pool = _unseen(enrolment).where(free), []
+    if protocol.informative_first:
+        pool = most_informative(session, enrolment.study_id, unread)
+    if len(pool) < count:
+        candidates = unread.order_by(Case.shuffle).limit(WINDOW)
+        window = list(session.execute(candidates.where(Case.shuffle >= enrolment.cursor)))
+        if len(window) < count:
+            # New imports and given-up seats lie behind the cursor.
+            window = list(session.execute(candidates))
+        enrolment.cursor = window[0].shuffle if window else 0.0
+        pool = [case_id for case_id, _ in window]
     return [
         Assignment(
             study_id=enrolment.study_id,
@@ -148,7 +158,7 @@ def _draw(
             round=1,
             sequence=0,
         )
-        for case_id, _ in _chance.sample(window, min(count, len(window)))
+        for case_id in _chance.sample(pool, min(count, len(pool)))
     ]
 
 

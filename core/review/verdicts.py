@@ -56,7 +56,7 @@ def judge(session: Session, reviewer: User, case: Case, judgement: Judgement) ->
     require(reviewer, Role.REVIEWER)
     lock(session, case.study_id)
     session.refresh(case)
-    _check_stamp(session, case, judgement.stamp)
+    check_stamp(session, case, judgement.stamp)
     action, reason = judgement.action, " ".join(judgement.reason.replace("\0", "").split())
     if not reason:
         raise Refused("Give a reason.")
@@ -86,7 +86,7 @@ def judge(session: Session, reviewer: User, case: Case, judgement: Judgement) ->
     audit.record(session, reviewer, f"case.{decision.verdict.name.lower()}", case_id=case.id)
 
 
-def _check_stamp(session: Session, case: Case, seen: Stamp) -> None:
+def check_stamp(session: Session, case: Case, seen: Stamp) -> None:
     news = (
         "A read has come in",
         "Its histology has changed",

@@ -12,6 +12,7 @@ import numpy as np
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.intake.report import Report, Watch
 from polypdesk.core.jobs.kinds import Task
@@ -21,7 +22,6 @@ from polypdesk.core.network import predictor as network
 from polypdesk.core.network.card import Card
 from polypdesk.core.network.examples import Source
 from polypdesk.core.network.ranking import informativeness
-from polypdesk.core.pixels.picture import Box
 from polypdesk.core.suggestions import stored
 from polypdesk.core.suggestions.pooling import pool
 from polypdesk.db.statements import among, insert_many, lock
@@ -97,7 +97,7 @@ def _wanted(session: Session, home: Home, model: Model, case_ids: Collection[int
     sources: dict[tuple[int, str], dict[int, Source]] = defaultdict(dict)
     rows = session.execute(frames.where(among(session, Case.id, heads), ~Frame.dropped))
     for case_id, code, frame_id, sha256, kind, field in rows:
-        sources[case_id, code][frame_id] = source_of(home, sha256, kind, Box(*field))
+        sources[case_id, code][frame_id] = source_of(home, sha256, kind, field)
     return [Wanted(*case, heads[case[0]], each) for case, each in sources.items()]
 
 
@@ -106,8 +106,8 @@ def _predict(
 ) -> list[network.Prediction]:
     try:
         return [predictor.predict(source, fold=case.fold) for source in case.sources.values()]
-    except OSError:
-        report.refuse(case.code, "A frame's file is missing or damaged, or has just been erased.")
+    except Refused as error:
+        report.refuse(case.code, error)
         return []
 
 

@@ -19,7 +19,7 @@ from polypdesk.db.tables import Frame, Model, Prediction, Suggestion
 class Advice:
     """A suggestion as a browser gets it. `heat` has a grid, row by row, for each frame shown."""
 
-    version: int
+    version: int | None
     label: str
     probabilities: dict[str, float]
     unsure: str | None
@@ -65,7 +65,7 @@ def pack_heat(heat: Array) -> bytes:
 def pack_embedding(embedding: Array) -> bytes:
     """A byte a channel. Only its direction is kept, which is all that a cosine needs."""
     scale = 127 / max(float(np.abs(embedding).max()), 1e-12)
-    return np.rint(scale * embedding).astype(np.int8).tobytes()
+    return bytes(np.rint(scale * embedding).astype(np.int8))
 
 
 def unpack_embedding(packed: bytes) -> Array:

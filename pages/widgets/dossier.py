@@ -6,7 +6,7 @@ from typing import Any
 
 from polypdesk.core.library.history import Dossier
 from polypdesk.core.reading.schemes import NOT_ANSWERED
-from polypdesk.db.tables import Case, Read
+from polypdesk.db.tables import Case, Frame, Image, Read
 from polypdesk.db.terms import Source, Verdict
 from polypdesk.pages.widgets import opinions
 
@@ -30,6 +30,10 @@ def stage_data(dossier: Dossier, names: Mapping[int | None, str]) -> dict[str, A
     last = {read.reader_id: read for read in dossier.reads}.values()
     standing = [read for read in dossier.reads if read.id in dossier.standing]
     standing += [read for read in last if not read.answer]
+    return frames_data(dossier.case, shown) | {"boxes": opinions.boxes(shown, standing, names)}
+
+
+def frames_data(case: Case, shown: list[tuple[Frame, Image]]) -> dict[str, Any]:
     return {
         "frames": [
             {
@@ -41,8 +45,7 @@ def stage_data(dossier: Dossier, names: Mapping[int | None, str]) -> dict[str, A
             }
             for frame, image in shown
         ],
-        "clip": f"/cases/{dossier.case.code}/video" if dossier.case.clip_id else None,
-        "boxes": opinions.boxes(shown, standing, names),
+        "clip": f"/cases/{case.code}/video" if case.clip_id else None,
     }
 
 

@@ -8,11 +8,17 @@ export class Refused extends Error {
 }
 
 export async function request(method, path, body) {
-  const response = await fetch(`/api${path}`, {
-    method,
-    body: body === undefined ? body : JSON.stringify(body),
-    signal: AbortSignal.timeout(PATIENCE_MS),
-  });
+  return send(path, { method, body: body === undefined ? body : JSON.stringify(body), signal: AbortSignal.timeout(PATIENCE_MS) });
+}
+
+// It waits as long as the file takes.
+export async function sendFile(path, file, signal) {
+  const headers = { "Polypdesk-Path": encodeURIComponent(file.name.toWellFormed()) };
+  return (await send(path, { method: "POST", body: file, headers, signal })).json();
+}
+
+async function send(path, options) {
+  const response = await fetch(`/api${path}`, options);
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({ error: "The server failed." }));
   throw new Refused(response.status, error);

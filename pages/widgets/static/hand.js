@@ -65,7 +65,7 @@ export class Hand {
     const stays = (card, place) => leased.has(card.ticket) || busy.has(card.ticket) || (place === 0 && card.draft.seen.length);
     this.ahead = reply.outlook === "closed" ? [] : this.ahead.filter(stays);
     this.ahead.push(...reply.cards.filter(({ ticket }) => !known.has(ticket) && !busy.has(ticket)).map(adopt));
-    Object.assign(this, { outlook: reply.outlook, protocol: reply.protocol, fields: reply.fields, failure: null });
+    Object.assign(this, { outlook: reply.outlook, protocol: reply.protocol, fields: reply.fields, suggestion: reply.suggestion, failure: null });
     this.#leasedAt = Date.now();
     preload(this.ahead.map((card) => card.reel));
     if (this.ahead.length) return;
@@ -117,6 +117,16 @@ export class Hand {
     card.draft = { ...card.draft, answer: null };
     this.behind = this.behind.filter((other) => other !== card);
     this.ahead.unshift(card);
+  }
+
+  // The card for an earlier read that the server has sent again.
+  recall(sent) {
+    return [...this.ahead, ...this.behind].find(({ ticket }) => ticket === sent.ticket) ?? adopt(sent);
+  }
+
+  // A read older than the history can be gone back to, until the next new one is made.
+  reopen(card) {
+    if (![...this.ahead, ...this.behind].includes(card)) this.behind.unshift(card);
   }
 
   async retrySkipped() {

@@ -1,4 +1,5 @@
 // The Label page: one key stores a read on the case that is on screen, and shows the next.
+import { Adviser } from "./adviser.js";
 import { Answers } from "./answers.js";
 import { describe, post, signInAgain } from "./api.js";
 import { button, counted, el, press } from "./dom.js";
@@ -35,6 +36,12 @@ class Label {
     this.stage = new Stage({ editable: true, fullScreen: () => this.root, onPainted: () => this.#painted() });
     this.findings = new Findings(data, () => this.#askHint());
     this.answers = new Answers(data.answers, () => this.stage.paintedAt, (...given) => this.#answer(...given));
+    this.adviser = new Adviser(data, this.hand, this.stage, {
+      onAccept: (answer, confidence, event) => this.answers.meant("accept", event) && this.#answer(answer, confidence),
+      onReopen: (card) => this.#reopen(card),
+      onLeave: () => this.#leaveRecap(),
+    });
+    const { recap } = this.adviser;
 
     const keys = {};
     const tool = (code, label, title, action) => {
@@ -63,15 +70,16 @@ class Label {
     this.remark = el(".remark", { role: "status" });
     this.root = el(".viewer", {},
       el(".top", {}, el("b.study", {}, data.studyName), this.bar, this.count, this.saved, this.remark),
-      el(".middle", {}, el(".left", {}, this.stage.root, this.stage.tools), this.findings.root),
+      el(".middle", {}, el(".left", {}, this.stage.root, this.stage.tools, this.adviser.root), this.findings.root),
       el(".bottom", {}, this.answers.root,
         el(".actions", {}, el(".tools", {}, this.undo, this.back, this.forward, skip, this.flag), el("label", {}, cap("KeyN"), this.note))),
+      recap.root,
     );
-    listen(this.root, () => ({ ...keys, ...this.stage.keys, ...this.findings.keys, ...this.answers.keys }));
+    listen(this.root, () => (recap.isOpen ? recap.keys : { ...keys, ...this.stage.keys, ...this.findings.keys, ...this.adviser.keys, ...this.answers.keys }));
     this.root.onpointerdown = () => this.hand.renew();
     this.outbox.addEventListener("change", () => this.#showSaved());
     setInterval(() => this.#clock(), TICK_MS);
-    setInterval(() => this.root.isConnected && !this.card && this.#poll(), POLL_MS);
+    setInterval(() => this.root.isConnected && (this.card ? this.adviser.ask() : this.#poll()), POLL_MS);
     this.stage.say(el("p.quiet", {}, "Fetching your cases…"));
     this.#showSaved();
   }
@@ -97,6 +105,7 @@ class Label {
     this.undo.disabled = !behind.length;
     this.back.disabled = !behind.length || place === 0;
     this.forward.disabled = place < 0;
+    this.adviser.refresh();
   }
 
   #open(card) {
@@ -126,6 +135,7 @@ class Label {
     } else {
       this.#sayWhyNot();
     }
+    this.adviser.show(this.card, this.#built.fields);
     if (previous && previous !== card && !this.hand.ahead.includes(previous)) previous.reel.rest();
   }
 
@@ -146,12 +156,13 @@ class Label {
 
   #painted() {
     this.#since = performance.now();
+    this.adviser.ask();
     this.hand.keepUp();
   }
 
   #clock() {
     const now = performance.now();
-    const looking = this.draft && this.stage.paintedAt !== null && this.root.isConnected && !document.hidden;
+    const looking = this.draft && this.stage.paintedAt !== null && this.root.isConnected && !document.hidden && !this.adviser.recap.isOpen;
     if (looking) this.draft.seconds += Math.min(now - this.#since, 4 * TICK_MS) / 1000;
     this.#since = now;
   }
@@ -178,6 +189,7 @@ class Label {
     this.#moveTo(this.hand.ahead[0]);
     const said = answer ? `Last read: ${answer}${confidence ? `, ${confidence} confidence` : ""}.` : "Skipped.";
     const remark = this.#remark(said);
+    this.adviser.recap.resume();
     hint?.then((given) => {
       if (!given?.contradicted.includes(answer) || !remark.isConnected) return;
       this.#remark(`You answered ${answer}, but your findings point elsewhere. ${given.lines[0]}. Undo to look again.`, ".warning");
@@ -200,6 +212,21 @@ class Label {
     this.#moveTo(behind[target] ?? ahead[0]);
     const back = counted(behind.length - target, "case");
     this.#remark(behind[target] ? `${back} back. Changes are saved only if you answer it again.` : "", ".warning");
+  }
+
+  #reopen(card) {
+    this.hand.reopen(card);
+    this.#moveTo(card);
+    this.#remark("Answer again to change your read, or press L to keep it.", ".warning");
+  }
+
+  #leaveRecap() {
+    if (this.hand.behind.includes(this.card)) {
+      this.#moveTo(this.hand.ahead[0]);
+      this.#remark("");
+    } else {
+      this.adviser.show(this.card, this.#built.fields);
+    }
   }
 
   #moveTo(card) {

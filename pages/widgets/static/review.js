@@ -11,10 +11,26 @@ import { Verdict } from "./verdict.js";
 // Counting a large queue takes a while, so it waits for a pause this many times as long.
 const COUNT_PATIENCE = 40;
 const DONE = { reread: "Sent for another read.", exclude: "Excluded.", reopen: "Opened again." };
+const ACTIONS = {
+  reread: {
+    code: "KeyA", label: "Another read", title: "Send it to an expert who has not seen it",
+    effect: "It goes to an expert who has not seen it, and comes back here once read.",
+    reasons: ["The experts are evenly split", "A second opinion is needed"],
+  },
+  exclude: {
+    code: "KeyE", label: "Exclude", title: "Take it out of the study's figures and exports",
+    effect: "It leaves the queue, the figures and the datasets. Its reads are kept.",
+    reasons: ["The frames are too poor to judge", "The frames show several lesions", "Not a colonoscopy frame"],
+  },
+  reopen: {
+    code: "KeyO", label: "Open again", title: "Withdraw what was settled, and put the case back in the queue",
+    effect: "What was settled is withdrawn, and stays in the history.",
+    reasons: ["Saved by mistake", "New information"],
+    barred: (card) => card.waiting,
+  },
+};
 
-export const create = (data) => new Review(data);
-
-class Review {
+export class Review {
   card = null;
   tally = null;
   #names = false;
@@ -28,14 +44,17 @@ class Review {
   #ahead = new Map();
   #counting = null;
   #countMs = 0;
-  #wanted = null;
 
-  constructor(data) {
+  constructor(data, leave) {
     this.path = `/studies/${data.study}/review`;
     this.stage = new Stage({ editable: false, fullScreen: () => this.root, onPainted: () => this.#preload() });
     this.evidence = new Evidence(data);
     const ready = () => (this.#busy || !this.card ? null : this.card.frames.length ? this.stage.paintedAt : 0);
-    this.verdict = new Verdict(data, ready, (judgement) => this.#judge(judgement));
+    this.verdict = new Verdict(data, ready, (judgement) => this.#judge(judgement), {
+      actions: ACTIONS,
+      needsReason: true,
+      prompt: "Choose an answer or an action, give a reason, and press Enter.",
+    });
 
     const keys = {};
     const tool = (code, label, title, action) => {
@@ -49,12 +68,13 @@ class Review {
     this.skip = tool("KeyX", "Skip", "Leave this case for later", () => this.#skip());
     this.namesTool = tool("KeyI", "Names", "Show who the readers are; this is recorded", () => this.#toggleNames());
     this.listTool = tool("KeyL", "Settled", "List the cases that were last settled", () => this.#toggleList());
+    const audit = tool("KeyQ", "Audit", "Look at the labels that the model contradicts", leave);
     this.title = el("b.study");
     this.count = el("span.count.quiet");
     this.remark = el(".remark", { role: "status" });
     this.root = el(".viewer.review", {},
       el(".top", {}, el("b.study", {}, data.studyName), this.count, this.remark,
-        el(".tools", {}, this.undo, this.back, this.forward, this.skip, this.namesTool, this.listTool)),
+        el(".tools", {}, this.undo, this.back, this.forward, this.skip, this.namesTool, this.listTool, audit)),
       el(".middle", {},
         el(".left", {}, this.stage.root, this.stage.tools, this.verdict.root),
         el(".beside", {}, this.title, this.evidence.root)),
@@ -64,10 +84,7 @@ class Review {
     this.stage.say(el("p.quiet", {}, "Fetching the first case…"));
   }
 
-  update(data, arriving) {
-    const asked = data.case !== this.#wanted;
-    this.#wanted = data.case;
-    if (!arriving && !asked) return;
+  update(data) {
     this.#names = false;
     this.#fetch(data.case, null, { keep: true }).then(() => this.#count());
   }

@@ -1,6 +1,7 @@
 // One case on screen: zoom, pan, brightness, contrast, the filmstrip, boxes and its video.
 import { describe } from "./api.js";
 import { afterPaint, button, el, press } from "./dom.js";
+import { heatCanvas } from "./heat.js";
 import { cap } from "./keys.js";
 
 const LARGEST_FIT = 5;
@@ -19,12 +20,15 @@ export class Stage {
   #size = { width: 0, height: 0 };
   #drawing = false;
   #showing = 0;
+  #grids = null;
 
-  constructor({ editable, onPainted = () => {}, fullScreen }) {
+  // `heat` says whether heat maps show before they are asked for.
+  constructor({ editable, onPainted = () => {}, fullScreen, heat = false }) {
     this.onPainted = onPainted;
     this.picture = el(".picture");
     this.boxes = el(".boxes");
-    this.sheet = el(".sheet", {}, this.picture, this.boxes);
+    this.heat = el(".heat", { hidden: !heat });
+    this.sheet = el(".sheet", {}, this.picture, this.heat, this.boxes);
     this.caption = el(".caption");
     this.message = el(".message", { hidden: true, role: "status" });
     this.video = el("video", { hidden: true, muted: true, loop: true, controls: true });
@@ -56,6 +60,11 @@ export class Stage {
         press(this.hideTool, (this.boxes.hidden = !this.boxes.hidden)));
       this.hideTool.hidden = true;
     }
+    // The page that has heat maps finds this a place.
+    this.heatTool = tool("KeyU", "Heat map", "Where the model found its evidence", () => {
+      if (this.#grids) this.heat.hidden = !this.heat.hidden;
+      this.#drawHeat();
+    });
     this.tools = el(".tools", {},
       tool("Minus", "", "Zoom out", () => this.#zoomTo(this.#view.scale / 1.5)),
       this.zoom,
@@ -89,6 +98,7 @@ export class Stage {
   open(reel, marks) {
     Object.assign(this, { reel, marks, paintedAt: null });
     this.#drawing = false;
+    this.showHeat(null);
     this.play.hidden = !reel.clip;
     this.thumbs = reel.frames.map((frame, number) =>
       button(".thumb", { onclick: () => this.#show(number), "aria-label": `Frame ${number + 1}` },
@@ -104,10 +114,24 @@ export class Stage {
     if (this.message.hidden) this.#redraw();
   }
 
+  // A grid for each frame of the case that is open.
+  showHeat(grids) {
+    this.#grids = grids;
+    this.#drawHeat();
+  }
+
+  #drawHeat() {
+    const grid = !this.heat.hidden && this.message.hidden && this.#grids?.[this.number];
+    this.heat.replaceChildren(grid?.length ? heatCanvas(grid) : "");
+    this.heatTool.hidden = !this.#grids;
+    press(this.heatTool, !this.heat.hidden);
+  }
+
   // Takes the case off the screen, and shows these nodes instead.
   say(...nodes) {
     this.reel = this.paintedAt = null;
     this.#showing++;
+    this.showHeat(null);
     this.#stopVideo();
     this.strip.hidden = this.play.hidden = true;
     this.caption.textContent = "";
@@ -117,6 +141,7 @@ export class Stage {
   #blank(...nodes) {
     this.picture.replaceChildren();
     this.boxes.replaceChildren();
+    this.heat.replaceChildren();
     this.message.replaceChildren(...nodes.filter(Boolean));
     this.message.hidden = false;
   }
@@ -141,6 +166,7 @@ export class Stage {
     this.picture.replaceChildren(reel.canvases[number]);
     this.#fit();
     this.#redraw();
+    if (this.#grids) this.#drawHeat();
     afterPaint(() => {
       if (showing !== this.#showing) return;
       if (!this.marks.seen.includes(number)) this.marks.seen.push(number);

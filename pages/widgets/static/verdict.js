@@ -6,9 +6,6 @@ import { cap } from "./keys.js";
 const USUAL_REASONS = {
   decide: ["The surface and vessel pattern fit this class", "I agree with the histology", "I agree with the majority"],
   aside: ["The frames show another lesion", "The frames miss the lesion", "The biopsy missed the lesion"],
-  reread: ["The experts are evenly split", "A second opinion is needed"],
-  exclude: ["The frames are too poor to judge", "The frames show several lesions", "Not a colonoscopy frame"],
-  reopen: ["Saved by mistake", "New information"],
 };
 const KEPT_REASONS = 20;
 
@@ -18,8 +15,10 @@ export class Verdict {
   #reasons = structuredClone(USUAL_REASONS);
   #recalled = -1;
 
-  constructor({ answers, maxReason }, paintedAt, onSave) {
-    this.onSave = onSave;
+  // `actions` are what can be done besides deciding. `decision` is a key that picks an answer itself.
+  constructor({ answers, maxReason }, paintedAt, onSave, { actions, needsReason, prompt, decision }) {
+    Object.assign(this, { onSave, actions, needsReason, prompt });
+    for (const [name, { reasons }] of Object.entries(actions)) this.#reasons[name] = reasons;
     this.answers = new Answers(answers, paintedAt, (answer) => this.choose({ action: "decide", answer }));
     this.answers.build({ confidence: false, suspected: false });
     this.keys = { ...this.answers.keys, Enter: () => this.#save(), KeyN: () => this.reason.focus() };
@@ -31,13 +30,13 @@ export class Verdict {
     const only = (action) => () => this.choose({ action, answer: null });
     this.aside = tool("KeyH", "Set histology aside", "The report does not describe these frames",
       () => this.choose({ aside: !this.#choice.aside }));
-    this.tools = {
-      reread: tool("KeyA", "Another read", "Send it to an expert who has not seen it", only("reread")),
-      exclude: tool("KeyE", "Exclude", "Take it out of the study's figures and exports", only("exclude")),
-      reopen: tool("KeyO", "Open again", "Withdraw what was settled, and put the case back in the queue", only("reopen")),
-    };
+    this.tools = Object.fromEntries(Object.entries(actions).map(([name, { code, label, title }]) => [name, tool(code, label, title, only(name))]));
+    if (decision) {
+      const decide = () => this.choose({ action: "decide", answer: decision.answer() });
+      this.tools = { decide: tool(decision.code, decision.label, decision.title, decide), ...this.tools };
+    }
     this.reason = el("input.note", {
-      placeholder: "Reason", "aria-label": "Reason", maxLength: maxReason,
+      placeholder: needsReason ? "Reason" : "Reason (optional)", "aria-label": "Reason", maxLength: maxReason,
       onkeydown: (event) => this.#typed(event),
     });
     const recall = button(".tool", { title: "Step through the usual reasons and your earlier ones", onclick: () => this.#recall(1) }, cap("ArrowUp"));
@@ -59,8 +58,7 @@ export class Verdict {
     this.reason.blur();
     const out = card?.status === "excluded";
     this.aside.disabled = !card?.histology?.answer || out;
-    this.tools.reread.disabled = this.tools.exclude.disabled = !card || out;
-    this.tools.reopen.disabled = !card || card.waiting;
+    for (const [name, node] of Object.entries(this.tools)) node.disabled = !card || (this.actions[name]?.barred?.(card) ?? out);
     this.reason.disabled = !card;
     this.#draw();
   }
@@ -101,15 +99,13 @@ export class Verdict {
   #foresee() {
     const { action, answer, aside } = this.#choice;
     const histology = !aside && this.card.histology?.answer;
-    if (action === "reread") return ["It goes to an expert who has not seen it, and comes back here once read."];
-    if (action === "exclude") return ["It leaves the queue, the figures and the datasets. Its reads are kept."];
-    if (action === "reopen") return ["What was settled is withdrawn, and stays in the history."];
+    if (this.actions[action]) return [this.actions[action].effect];
     if (answer && histology && answer !== histology) {
       return [`Histology outranks a decision, so the label will be ${histology}. If it describes other tissue, press Esc and set it aside.`, ".warning"];
     }
     if (answer) return [`The label will be ${answer}${aside ? ", and the histology is marked as not describing these frames" : ""}.`];
     if (this.#action()) return ["The histology does not describe these frames. Choose an answer too, or press Enter to leave the label to the experts."];
-    return ["Choose an answer or an action, give a reason, and press Enter."];
+    return [this.prompt];
   }
 
   #typed(event) {
@@ -133,11 +129,11 @@ export class Verdict {
   #save() {
     if (this.save.disabled) return;
     const [reason, kind] = [this.reason.value.trim(), this.#kind()];
-    if (!reason) {
+    if (!reason && this.needsReason) {
       this.reason.focus();
       return this.warn("Give a reason: type one, or press ↑ for an earlier one.");
     }
-    this.#reasons[kind] = [...new Set([reason, ...this.#reasons[kind]])].slice(0, KEPT_REASONS);
+    this.#reasons[kind] = [...new Set([reason, ...this.#reasons[kind]])].filter(Boolean).slice(0, KEPT_REASONS);
     const { answer, aside } = this.#choice;
     this.onSave({ action: this.#action(), answer, histology_aside: aside, reason, stamp: this.card.stamp });
   }

@@ -1,0 +1,147 @@
+"""The audit of disagreements: labels that the model contradicts, looked at by a reviewer.
+
+The reviewer gets the frames alone, answers, and only then is shown the label and the model.
+"""
+
+from collections.abc import Collection
+
+from pydantic import BaseModel, Field
+from sqlalchemy import exists, select
+from sqlalchemy.orm import Session
+
+from polypdesk.core.accounts.roles import require
+from polypdesk.core.errors import NotFound, Refused
+from polypdesk.core.home import Home
+from polypdesk.core.library import editing
+from polypdesk.core.library.browsing import get_case
+from polypdesk.core.models import registry
+from polypdesk.core.network.ranking import contradictions
+from polypdesk.core.reading import blinding
+from polypdesk.core.review import verdicts
+from polypdesk.core.review.evidence import Stamp
+from polypdesk.core.suggestions import stored
+from polypdesk.core.suggestions.showing import refuse_under_embargo
+from polypdesk.db.statements import among, lock
+from polypdesk.db.tables import Case, Frame, Image, Inquiry, Model, Study, Suggestion, User
+from polypdesk.db.terms import Answer, CaseStatus, Finding, Role
+
+# By how much the model's class must lead the label, in probability.
+LEAST_MARGIN = 0.1
+
+
+class Conclusion(BaseModel):
+    stamp: Stamp
+    finding: Finding
+    # The right label, where the label is wrong.
+    answer: Answer | None = None
+    histology_aside: bool = False
+    reason: str = Field("", max_length=verdicts.MAX_REASON)
+
+
+def auditing_model(session: Session, reviewer: User, study: Study) -> Model:
+    require(reviewer, Role.REVIEWER)
+    refuse_under_embargo(session, reviewer, study)
+    model = registry.live_model(session, study)
+    if model is None:
+        raise NotFound("The audit needs a live model. An admin trains one on the Models page.")
+    return model
+
+
+def ranked(
+    session: Session, home: Home, reviewer: User, study: Study, *, only: Case | None = None
+) -> list[str]:
+    """The codes of the cases that wait, the most confidently contradicted first."""
+    model = auditing_model(session, reviewer, study)
+    judged = exists().where(Inquiry.case_id == Case.id, Inquiry.label_after == Case.label)
+    listing = select(Case.id, Case.code, Case.label, Suggestion.probabilities).join(Suggestion)
+    listing = listing.where(
+        Suggestion.model_id == model.id,
+        Suggestion.label != Case.label,
+        Suggestion.unsure.is_distinct_from("unfamiliar"),
+        Case.status == CaseStatus.ACTIVE,
+        ~judged,
+        ~blinding.masked(session, reviewer),
+    )
+    rows = session.execute(listing.where(Case.id == only.id) if only else listing).all()
+    codes = {case_id: code for case_id, code, _, _ in rows}
+    found = contradictions(
+        {case_id: chances for case_id, _, _, chances in rows},
+        {case_id: label for case_id, _, label, _ in rows if label},
+    )
+    confident = [each.case for each in found if each.margin >= LEAST_MARGIN]
+    sound = stored.current(session, home, model, confident)
+    return [codes[case_id] for case_id in confident if case_id in sound]
+
+
+def pose(session: Session, reviewer: User, case: Case) -> list[tuple[Frame, Image]]:
+    """The frames alone, but an exposure all the same: a place in this queue tells of the label."""
+    get_case(session, reviewer, case.code)
+    blinding.expose(session, reviewer, [case.id], where="audit")
+    return _frames(session, case)
+
+
+def answer(
+    session: Session, home: Home, reviewer: User, case: Case, given: Answer
+) -> tuple[Inquiry, stored.Advice]:
+    """Record the reviewer's own answer, and give the model's. Their first answer stands."""
+    lock(session, case.study_id)
+    study = session.get_one(Study, case.study_id)
+    if not ranked(session, home, reviewer, study, only=case):
+        raise NotFound(
+            "This case has left the audit: it was judged, or its label or model changed."
+        )
+    model = auditing_model(session, reviewer, study)
+    inquiry = _open(session, reviewer, case) or Inquiry(
+        case_id=case.id, reviewer_id=reviewer.id, answer=given
+    )
+    inquiry.model_id = model.id
+    session.add(inquiry)
+    shown = [frame.id for frame, _ in _frames(session, case)]
+    return inquiry, stored.advice(session, model, case.id, shown)
+
+
+def conclude(session: Session, reviewer: User, case: Case, conclusion: Conclusion) -> None:
+    """A wrong label is mended by a decision, so histology that stands still gives the label."""
+    require(reviewer, Role.REVIEWER)
+    lock(session, case.study_id)
+    session.refresh(case)
+    inquiry, finding = _open(session, reviewer, case), conclusion.finding
+    if inquiry is None:
+        raise Refused("Give your own answer on this case first.")
+    verdicts.check_stamp(session, case, conclusion.stamp)
+    reason = " ".join(conclusion.reason.replace("\0", "").split())
+    if finding is Finding.LABEL_WRONG:
+        if conclusion.answer in (None, case.label):
+            raise Refused("Choose the answer that the label should have been.")
+        mend = verdicts.Judgement(
+            stamp=conclusion.stamp,
+            answer=conclusion.answer,
+            histology_aside=conclusion.histology_aside,
+            reason=reason or "The audit found the label wrong",
+        )
+        verdicts.judge(session, reviewer, case, mend)
+    elif conclusion.answer:
+        raise Refused("Only a wrong label takes a new answer.")
+    inquiry.finding, inquiry.label_after = finding, case.label
+    version = session.get_one(Model, inquiry.model_id).version
+    words = f"Audit by model {version}: {finding}, having first answered {inquiry.answer}"
+    said = reason and finding is not Finding.LABEL_WRONG  # a decision holds its own reason
+    editing.note(session, reviewer, case, f"{words}. {reason}" if said else words, "audited")
+
+
+def first_unpassed(session: Session, codes: list[str], passed: Collection[str]) -> list[Case]:
+    """The head of the queue, and the case after it."""
+    put_off = set(passed)
+    head = [code for code in codes if code not in put_off][:2]
+    cases = session.scalars(select(Case).where(among(session, Case.code, head)))
+    return sorted(cases, key=lambda case: head.index(case.code))
+
+
+def _open(session: Session, reviewer: User, case: Case) -> Inquiry | None:
+    mine = select(Inquiry).filter_by(case_id=case.id, reviewer_id=reviewer.id, finding=None)
+    return session.scalar(mine)
+
+
+def _frames(session: Session, case: Case) -> list[tuple[Frame, Image]]:
+    shown = select(Frame, Image).join(Image).where(Frame.case_id == case.id, ~Frame.dropped)
+    return [(frame, image) for frame, image in session.execute(shown.order_by(Frame.id))]

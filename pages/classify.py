@@ -1,0 +1,23 @@
+"""The Classify page."""
+
+from polypdesk.core.accounts.roles import may
+from polypdesk.core.models.registry import NOT_A_DEVICE
+from polypdesk.core.network.examples import CLASSES
+from polypdesk.core.suggestions import classifying
+from polypdesk.db.terms import Answer, Role
+from polypdesk.pages.widgets.component import mount
+from polypdesk.pages.widgets.theme import COLOURS
+from polypdesk.pages.widgets.visit import Visit
+
+
+def render(visit: Visit) -> None:
+    visit.heading("Classify")
+    visit.read(classifying.classifying_model, visit.study)
+    data = {
+        "study": visit.study.code,
+        "classes": [{"value": each, "colour": COLOURS[Answer(each)]} for each in CLASSES],
+        "mayKeep": may(visit.user, Role.ADMIN),
+        "maxBytes": classifying.MAX_BYTES,
+        "notice": NOT_A_DEVICE,
+    }
+    mount("classify", data, key=f"classify {visit.study.code}")
