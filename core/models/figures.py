@@ -39,11 +39,12 @@ class Figures:
 
     @cached_property
     def call(self) -> Ints:
-        return self.probabilities.argmax(axis=1)
+        calls: Ints = self.probabilities.argmax(axis=1)
+        return calls
 
     @cached_property
     def present(self) -> list[int]:
-        return np.unique(self.label).tolist()
+        return [int(each) for each in np.unique(self.label)]
 
     @cached_property
     def accuracy(self) -> Accuracy:

@@ -99,7 +99,7 @@ class Training:
         home, rows = self.home, scores.scored(self.cases, trained.cases)
         with home.db.read() as session:
             live = registry.live_model(session, self.study)
-        verdict = promotion.judge(rows, live and self._rival(live, watch))
+        verdict = promotion.judge(rows, self._rival(live, watch) if live else None)
         with home.db.write() as session:
             model = self._add(session, trained, seconds)
             model.code, model.version = code, registry.next_version(session, self.study)
