@@ -1,12 +1,23 @@
 """The few statements that SQLite and PostgreSQL spell differently, or that need a fast path."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, SQLColumnExpression, any_, func, insert, literal, select, text
+from sqlalchemy import (
+    JSON,
+    ColumnElement,
+    Select,
+    SQLColumnExpression,
+    any_,
+    bindparam,
+    func,
+    insert,
+    select,
+    text,
+)
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import QueryableAttribute, Session
 
 from polypdesk.db.tables import Base
 
@@ -21,11 +32,35 @@ def among(
     session: Session, column: SQLColumnExpression[Any], values: Iterable[int] | Iterable[str]
 ) -> ColumnElement[bool]:
     """`column IN values` as one parameter, so that there can be any number of values."""
-    if _on_sqlite(session):
-        each = func.json_each(json.dumps(list(values))).table_valued("value")
+    return _among(_on_sqlite(session), column, None, list(values))
+
+
+def rows_among(
+    session: Session,
+    statement: Select[*tuple[Any, ...]],
+    column: QueryableAttribute[Any],
+    values: Iterable[int],
+) -> Sequence[Sequence[Any]]:
+    """Run a constant statement `among` these values, without the cost of building it again."""
+    narrowed = _narrowed(_on_sqlite(session), statement, column)
+    return session.connection().execute(narrowed, {"among": list(values)}).all()
+
+
+@cache
+def _narrowed(
+    on_sqlite: bool, statement: Select[*tuple[Any, ...]], column: QueryableAttribute[Any]
+) -> Select[*tuple[Any, ...]]:
+    return statement.where(_among(on_sqlite, column, "among", []))
+
+
+def _among(
+    on_sqlite: bool, column: SQLColumnExpression[Any], name: str | None, values: list[Any]
+) -> ColumnElement[bool]:
+    if on_sqlite:
+        each = func.json_each(bindparam(name, values, JSON)).table_valued("value")
         return column.in_(select(each.c.value))
     kind = select(column).selected_columns[0].type
-    return column == any_(literal(list(values), postgresql.ARRAY(kind)))
+    return column == any_(bindparam(name, values, postgresql.ARRAY(kind)))
 
 
 def insert_new(session: Session, table: type[Base]) -> sqlite.Insert | postgresql.Insert:

@@ -6,12 +6,12 @@ from functools import cache
 from itertools import compress
 from typing import Any, NamedTuple
 
-from sqlalchemy import func, select, update
+from sqlalchemy import Select, func, select, update
 from sqlalchemy.orm import Session, aliased
 
 from polypdesk.core.curation.doubts import NO_DOUBT, Doubt
 from polypdesk.core.reading.protocol import protocol_of
-from polypdesk.db.statements import among, lock
+from polypdesk.db.statements import among, lock, rows_among
 from polypdesk.db.tables import Assignment, Case, Decision, Histology, Read, Study
 from polypdesk.db.terms import Answer, Level, Source, Verdict
 
@@ -149,20 +149,22 @@ def _derive(
         found = doubt(votes=votes, quorum=quorum, histology=histology, ruling=ruling, marks=marks)
         return label, int(found)
 
-    chosen = Case.study_id == study.id if case_ids is None else among(session, Case.id, case_ids)
+    def rows(statement: Select[*tuple[Any, ...]]) -> Sequence[Sequence[Any]]:
+        if case_ids is None:
+            return session.connection().execute(statement.where(Case.study_id == study.id)).all()
+        return rows_among(session, statement, Case.id, case_ids)
+
     session.flush()
-    connection = session.connection()
     votes: dict[int, tuple[Answer, ...]] = defaultdict(tuple)
-    for case_id, reader_id, answer in connection.execute(_VOTES.where(chosen)).all():
+    for case_id, reader_id, answer in rows(_VOTES):
         if answer and (case_id, reader_id) not in supposed_votes:
             votes[case_id] += (answer,)
     for (case_id, _), answer in supposed_votes.items():
         votes[case_id] += (answer,) if answer else ()
     marks: dict[int, list[Mark]] = defaultdict(list)
-    for case_id, read_id, *raised in connection.execute(_MARKS.where(chosen)).all():
+    for case_id, read_id, *raised in rows(_MARKS):
         marks[case_id] += [(read_id, mark) for mark in compress(_MARKED, raised)]
-    facts: Sequence[Sequence[Any]] = connection.execute(_FACTS.where(chosen)).all()
-    for row in facts:
+    for row in rows(_FACTS):
         case_id, label, source, doubted, histology_id, histology, verdict, *decision = row
         if case_id in supposed_histology:
             histology_id, histology = None, supposed_histology[case_id]

@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 from sqlalchemy import bindparam, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, load_only
 
 from polypdesk.core.curation import labels
 from polypdesk.core.errors import Forbidden, Refused
@@ -97,6 +97,7 @@ _TURNS = (
     .join_from(Assignment, Study)
     .join(Enrolment, (Enrolment.study_id == Study.id) & (Enrolment.user_id == Assignment.reader_id))
     .where(_tickets)
+    .options(load_only(Study.protocol_version), load_only(Enrolment.answered))
 )
 _HISTORIES = (
     select(Assignment.id, Read)
