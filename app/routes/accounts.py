@@ -1,4 +1,4 @@
-"""Sign-in, single sign-on, sign-out and one-time links. These are plain forms, outside Streamlit."""
+"""Sign-in, single sign-on, sign-out and one-time links. Plain forms, outside Streamlit."""
 
 import re
 from collections.abc import Callable, Mapping

@@ -46,7 +46,7 @@ def ask_for_playback(session: Session, admin: User, study: Study) -> None:
 def recent(session: Session, admin: User) -> Sequence[Job]:
     """Every open job, and the last ones that ended, less routine ones that went well."""
     require(admin, Role.ADMIN)
-    routine = (Job.kind == Kind.PLAYBACK) & (Job.state == JobState.DONE)
+    routine = Job.kind.in_([Kind.PLAYBACK, Kind.PREDICT]) & (Job.state == JobState.DONE)
     order = Job.state.in_(OPEN).desc(), Job.id.desc()
     return session.scalars(select(Job).where(~routine).order_by(*order).limit(SHOWN)).all()
 

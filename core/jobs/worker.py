@@ -20,6 +20,7 @@ from polypdesk.core.home import Home, open_home
 from polypdesk.core.intake import uploads
 from polypdesk.core.jobs import ledger, lifeline
 from polypdesk.core.jobs.kinds import Kind
+from polypdesk.core.models import automatic
 from polypdesk.core.operations import logs
 from polypdesk.core.settings import load_settings
 from polypdesk.db.tables import Job, Worker, now
@@ -71,6 +72,7 @@ def work(home: Home, queues: list[str]) -> NoReturn:
             if time.monotonic() - beaten > HEARTBEAT_SECONDS:
                 _heartbeat(home, name, queues, workflows)
                 beaten = time.monotonic()
+                automatic.start_what_is_due(home)
         except DBAPIError:
             log.exception("The database did not answer, or its disk is full")
             time.sleep(HEARTBEAT_SECONDS)

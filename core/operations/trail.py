@@ -31,7 +31,7 @@ KINDS = {
     "Exports": ("export.*", "*export*", "*.downloaded*"),
     "Imports": ("*.imported",),
     "Exposures": ("*shown",),
-    "Decisions": ("case.decided", "case.set_aside", "case.reread", "case.reopened", "inquiry.*"),
+    "Decisions": ("case.decided", "case.set_aside", "case.reread", "case.reopened", "case.audited"),
     "Models and promotions": ("model.*",),
     "Erasures": ("*.erased",),
     "Backups": ("backup.*",),
