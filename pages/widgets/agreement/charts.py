@@ -28,7 +28,7 @@ def _label(name: str) -> str:
     return _text(name if len(name) <= LONGEST_NAME else f"{name[:half]}\u2026{name[1 - half :]}")
 
 
-def _layout(height: int, **more: Any) -> Spec:
+def dark_layout(height: int, **more: Any) -> Spec:
     return {
         "template": {},
         "height": height,
@@ -91,7 +91,7 @@ def heatmap(exhibit: Heatmap) -> Spec:
             "line": {"color": "#161616", "width": 3},
         },
     }
-    layout = _layout(
+    layout = dark_layout(
         (50 + 50 * len(rows)) if roomy else (150 + 28 * len(rows)),
         barmode="overlay",
         xaxis=_names(columns, side="top", range=[-0.5, len(columns) - 0.5]),
@@ -106,7 +106,7 @@ def intervals(table: Table) -> Spec | None:
     if not panels:
         return None
     names = list(dict.fromkeys(name for points in panels.values() for name, _ in points))
-    layout = _layout(60 + 24 * len(names), yaxis=_names(names, range=[len(names) - 0.5, -0.5]))
+    layout = dark_layout(60 + 24 * len(names), yaxis=_names(names, range=[len(names) - 0.5, -0.5]))
     layout["annotations"], traces = [], []
     for at, (column, points) in enumerate(panels.items()):
         found, axis = [figure.estimate for _, figure in points], str(at + 1) * bool(at)

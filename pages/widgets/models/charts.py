@@ -11,7 +11,7 @@ from polypdesk.core.models.figures import Figures
 from polypdesk.core.network.examples import CLASSES
 from polypdesk.core.network.outcome import Epoch
 from polypdesk.db.terms import Answer
-from polypdesk.pages.widgets.agreement.charts import BLUE, CONFIG, INK, LINE, Spec, _layout
+from polypdesk.pages.widgets.agreement.charts import BLUE, CONFIG, INK, LINE, Spec, dark_layout
 from polypdesk.pages.widgets.theme import COLOURS
 
 MOST_POINTS = 400
@@ -102,5 +102,5 @@ def _axis(title: str, more: Spec) -> Spec:
 
 def _plot(traces: Sequence[Spec], across: Spec, up: Spec, height: int = 320) -> Spec:
     legend = {"orientation": "h", "y": 1, "yanchor": "bottom"}
-    layout = _layout(height, xaxis=across, yaxis=up, showlegend=True, legend=legend)
+    layout = dark_layout(height, xaxis=across, yaxis=up, showlegend=True, legend=legend)
     return {"data": [{"type": "scatter"} | trace for trace in traces], "layout": layout}
