@@ -39,6 +39,9 @@ def _desk(database: Database) -> Batcher[reads.Delivery, reads.Receipt]:
 def lease(call: Call) -> object:
     with call.home.db.write() as session:
         study = call.study(session)
+        suggestion = showing.timing(
+            session, study
+        )  # before the lease, which holds up other readers
         hand = queue.lease(session, call.user, study, minutes=call.home.settings.lease_minutes)
         return {
             "user": call.user.code,
@@ -46,7 +49,7 @@ def lease(call: Call) -> object:
             "outlook": hand.outlook,
             "protocol": study.protocol_version,
             "fields": protocol_of(session, study).fields,
-            "suggestion": showing.timing(session, study),
+            "suggestion": suggestion,
         }
 
 

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
+from functools import lru_cache
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Select, exists, func, select, update
+from sqlalchemy import Select, bindparam, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from polypdesk.core.errors import Forbidden
@@ -15,15 +17,17 @@ from polypdesk.core.reading.protocol import Protocol, protocol_of
 from polypdesk.core.reading.seats import assigned, has_seat
 from polypdesk.core.studies import enrolment_of
 from polypdesk.core.suggestions.ordering import most_informative
-from polypdesk.db.statements import among, lock
+from polypdesk.db.statements import lock, rows_among
 from polypdesk.db.tables import Assignment, Case, Enrolment, Exposure, Frame, Study, User, now
-from polypdesk.db.terms import CaseStatus, Turn
+from polypdesk.db.tables.base import Instant
+from polypdesk.db.terms import CaseStatus, Level, Turn
 
 AHEAD = 8
 # Each reader draws at random from the next WINDOW open cases of one shuffled list. Every reader
 # gets an order of their own, yet in a large study their reads meet on the same cases early.
 WINDOW = 200
 
+_FRAMES = select(Frame.case_id, Frame.id).where(~Frame.dropped).order_by(Frame.id)
 _chance = random.SystemRandom()
 
 
@@ -50,6 +54,13 @@ class ReaderProgress:
     skipped: int
 
 
+class _Queries(NamedTuple):
+    renewable: Select[Assignment]
+    repeat: Select[Assignment]
+    unread: Select[int, float]
+    window: Select[int, float]
+
+
 def lease(session: Session, reader: User, study: Study, *, minutes: float) -> Hand:
     """Renew the reader's leases, and add to them until they hold AHEAD cases."""
     lock(session, study.id)
@@ -57,18 +68,11 @@ def lease(session: Session, reader: User, study: Study, *, minutes: float) -> Ha
     if study.closed:
         return Hand([], Outlook.CLOSED)
     protocol, moment = protocol_of(session, study), now()
-    free = has_seat(protocol, enrolment.level, leases_at=moment)
-    mine = _mine(enrolment)
-    renewable = mine.where(
-        Assignment.turn == Turn.LEASED,
-        (Assignment.expires_at > moment) | (Assignment.round > 1) | free,
-    )
-    order = (Assignment.expires_at > moment).desc(), Assignment.leased_at, Assignment.id
-    held = list(session.scalars(renewable.order_by(*order).limit(AHEAD)))
-    repeats = mine.where(Assignment.turn == Turn.WAITING, _due(enrolment, moment))
-    added = list(session.scalars(repeats.order_by(Assignment.due_count).limit(1)))
-    added = added[: AHEAD - len(held)]
-    added += _draw(session, enrolment, protocol, free, AHEAD - len(held) - len(added))
+    queries = _queries(study.id, reader.id, enrolment.level, protocol)
+    state = {"moment": moment, "answered": enrolment.answered, "cursor": enrolment.cursor}
+    held = list(session.scalars(queries.renewable, state))
+    added = list(session.scalars(queries.repeat, state))[: AHEAD - len(held)]
+    added += _draw(session, enrolment, protocol, queries, state, AHEAD - len(held) - len(added))
     _chance.shuffle(added)
     hand = held + added
     _deal(session, [assignment for assignment in hand if assignment.ticket is None], moment)
@@ -83,10 +87,19 @@ def progress(session: Session, reader: User, study: Study) -> ReaderProgress:
     enrolment = _require_enrolment(session, reader, study)
     protocol = protocol_of(session, study)
     seat = has_seat(protocol, enrolment.level)
-    wanted = _mine(enrolment).where(Assignment.turn != Turn.READ, (Assignment.round > 1) | seat)
+    wanted = _mine(enrolment.study_id, enrolment.user_id).where(
+        Assignment.turn != Turn.READ, (Assignment.round > 1) | seat
+    )
     counting = wanted.with_only_columns(Assignment.turn, func.count()).group_by(Assignment.turn)
     turns = dict(session.execute(counting).all())
-    unseen = session.scalar(_unseen(enrolment).where(seat).with_only_columns(func.count())) or 0
+    unseen = (
+        session.scalar(
+            _unseen(enrolment.study_id, enrolment.user_id)
+            .where(seat)
+            .with_only_columns(func.count())
+        )
+        or 0
+    )
     read = select(func.count()).select_from(Assignment)
     read = read.filter_by(study_id=study.id, reader_id=reader.id, turn=Turn.READ)
     return ReaderProgress(
@@ -113,41 +126,51 @@ def _require_enrolment(session: Session, reader: User, study: Study) -> Enrolmen
     return enrolment
 
 
-def _mine(enrolment: Enrolment) -> Select[Assignment]:
-    mine = select(Assignment).filter_by(study_id=enrolment.study_id, reader_id=enrolment.user_id)
+def _mine(study_id: int, reader_id: int) -> Select[Assignment]:
+    mine = select(Assignment).filter_by(study_id=study_id, reader_id=reader_id)
     return mine.join(Case).where(Case.status == CaseStatus.ACTIVE)
 
 
-def _unseen(enrolment: Enrolment) -> Select[int, float]:
-    cases = select(Case.id, Case.shuffle)
-    cases = cases.filter_by(study_id=enrolment.study_id, status=CaseStatus.ACTIVE)
+def _unseen(study_id: int, reader_id: int) -> Select[int, float]:
+    cases = select(Case.id, Case.shuffle).filter_by(study_id=study_id, status=CaseStatus.ACTIVE)
     # A read that a reviewer asked for must be a blind one.
-    shown = exists().where(Exposure.case_id == Case.id, Exposure.user_id == enrolment.user_id)
-    return cases.where(~assigned(enrolment.user_id), (Case.extra_reads == 0) | ~shown)
+    shown = exists().where(Exposure.case_id == Case.id, Exposure.user_id == reader_id)
+    return cases.where(~assigned(reader_id), (Case.extra_reads == 0) | ~shown)
 
 
-def _due(enrolment: Enrolment, moment: datetime) -> ColumnElement[bool]:
-    return (Assignment.due_count <= enrolment.answered) | (Assignment.due_at <= moment)
+@lru_cache(maxsize=512)  # they take longer to build than to run
+def _queries(study_id: int, reader_id: int, level: Level, protocol: Protocol) -> _Queries:
+    moment, mine = bindparam("moment", type_=Instant()), _mine(study_id, reader_id)
+    free, live = has_seat(protocol, level, leases_at=moment), Assignment.expires_at > moment
+    renewable = mine.where(Assignment.turn == Turn.LEASED, live | (Assignment.round > 1) | free)
+    due = (Assignment.due_count <= bindparam("answered")) | (Assignment.due_at <= moment)
+    unread = _unseen(study_id, reader_id).where(free)
+    return _Queries(
+        renewable.order_by(live.desc(), Assignment.leased_at, Assignment.id).limit(AHEAD),
+        mine.where(Assignment.turn == Turn.WAITING, due).order_by(Assignment.due_count).limit(1),
+        unread,
+        unread.where(Case.shuffle >= bindparam("cursor")).order_by(Case.shuffle).limit(WINDOW),
+    )
 
 
 def _draw(
     session: Session,
     enrolment: Enrolment,
     protocol: Protocol,
-    free: ColumnElement[bool],
+    queries: _Queries,
+    state: dict[str, object],
     count: int,
 ) -> list[Assignment]:
     if count <= 0:
         return []
-    unread, pool = _unseen(enrolment).where(free), []
+    pool, connection = [], session.connection()
     if protocol.informative_first:
-        pool = most_informative(session, enrolment.study_id, unread)
+        pool = most_informative(session, enrolment.study_id, queries.unread.params(state))
     if len(pool) < count:
-        candidates = unread.order_by(Case.shuffle).limit(WINDOW)
-        window = list(session.execute(candidates.where(Case.shuffle >= enrolment.cursor)))
+        window = connection.execute(queries.window, state).all()
         if len(window) < count:
             # New imports and given-up seats lie behind the cursor.
-            window = list(session.execute(candidates))
+            window = connection.execute(queries.window, state | {"cursor": 0.0}).all()
         enrolment.cursor = window[0].shuffle if window else 0.0
         pool = [case_id for case_id, _ in window]
     return [
@@ -166,9 +189,7 @@ def _deal(session: Session, assignments: Sequence[Assignment], moment: datetime)
     """Give each a ticket, and fix the frames that it shows."""
     if not assignments:
         return
-    cases = among(session, Frame.case_id, [assignment.case_id for assignment in assignments])
-    shown = select(Frame.case_id, Frame.id).where(cases, ~Frame.dropped)
-    frames = session.execute(shown.order_by(Frame.id)).all()
+    frames = rows_among(session, _FRAMES, Frame.case_id, [each.case_id for each in assignments])
     for position, assignment in enumerate(assignments):
         assignment.turn = Turn.LEASED
         assignment.ticket = secrets.token_urlsafe(16)
@@ -177,9 +198,13 @@ def _deal(session: Session, assignments: Sequence[Assignment], moment: datetime)
 
 
 def _outlook(session: Session, enrolment: Enrolment, protocol: Protocol) -> Outlook:
-    seat, mine = has_seat(protocol, enrolment.level), _mine(enrolment)
+    seat, mine = has_seat(protocol, enrolment.level), _mine(enrolment.study_id, enrolment.user_id)
     lapsed = mine.where(Assignment.turn == Turn.LEASED, seat)
-    if session.scalar(select(_unseen(enrolment).where(seat).exists() | lapsed.exists())):
+    if session.scalar(
+        select(
+            _unseen(enrolment.study_id, enrolment.user_id).where(seat).exists() | lapsed.exists()
+        )
+    ):
         return Outlook.HELD
     waiting = session.scalar(select(mine.where(Assignment.turn == Turn.WAITING).exists()))
     return Outlook.LATER if waiting else Outlook.FINISHED

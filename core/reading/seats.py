@@ -18,14 +18,18 @@ def offered(level: Level, *, case: type[Case] = Case) -> ColumnElement[bool]:
 
 
 def has_seat(
-    protocol: Protocol, level: Level, *, leases_at: datetime | None = None, case: type[Case] = Case
+    protocol: Protocol,
+    level: Level,
+    *,
+    leases_at: ColumnElement[datetime] | None = None,
+    case: type[Case] = Case,
 ) -> ColumnElement[bool]:
     """The case still wants a read of this level. Leases count only if live at `leases_at`."""
     seats = protocol.seats(level)
     if seats is None:
         return offered(level, case=case)
     taken = _other.turn == Turn.READ
-    if leases_at:
+    if leases_at is not None:
         taken |= (_other.turn == Turn.LEASED) & (_other.expires_at > leases_at)
     count = select(func.count()).where(
         _other.case_id == case.id, _other.round == 1, _other.level == level, taken

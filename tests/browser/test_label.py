@@ -52,7 +52,7 @@ def test_everything_that_a_reader_records_on_a_case(clinic, server, browser):
     assert page.locator(".viewer").evaluate(OUT_OF_REACH) == []
 
     page.keyboard.press("b")
-    frame = page.locator(".picture canvas").bounding_box()
+    frame = page.locator(".picture canvas:not(.next)").bounding_box()
     for part, then in (0.25, page.mouse.down), (0.75, page.mouse.up):
         page.mouse.move(frame["x"] + part * frame["width"], frame["y"] + part * frame["height"])
         then()

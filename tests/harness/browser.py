@@ -94,7 +94,7 @@ def all_saved(page):
 
 def on_screen(page):
     """The pixels of the frame that the viewer shows."""
-    address = page.locator(".picture canvas").evaluate("canvas => canvas.toDataURL()")
+    address = page.locator(".picture canvas:not(.next)").evaluate("canvas => canvas.toDataURL()")
     return Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))).convert("RGB")
 
 

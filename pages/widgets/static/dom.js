@@ -29,6 +29,8 @@ export function afterPaint(callback) {
   });
 }
 
+export const NUMBERS = new Intl.NumberFormat("en");
+
 export function counted(count, noun) {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${NUMBERS.format(count)} ${noun}${count === 1 ? "" : "s"}`;
 }

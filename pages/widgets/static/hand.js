@@ -3,7 +3,7 @@ import { get, post } from "./api.js";
 import { preload, Reel } from "./reel.js";
 
 const HISTORY = 20;
-const LOW = 6;
+const LOW = 4;
 const RENEW_MS = 60_000;
 const READS_BETWEEN_COUNTS = 50;
 

@@ -2,7 +2,7 @@
 import { Adviser } from "./adviser.js";
 import { Answers } from "./answers.js";
 import { describe, post, signInAgain } from "./api.js";
-import { button, counted, el, press } from "./dom.js";
+import { button, counted, el, NUMBERS, press } from "./dom.js";
 import { Findings } from "./findings.js";
 import { Hand } from "./hand.js";
 import { cap, listen } from "./keys.js";
@@ -98,7 +98,7 @@ class Label {
     const { ahead, behind, progress } = this.hand;
     if (!ahead.includes(this.card) && !behind.includes(this.card)) this.#open(ahead[0]);
     if (progress) {
-      this.count.textContent = `${progress.answered.toLocaleString("en")} read, ${progress.left.toLocaleString("en")} to go`;
+      this.count.textContent = `${NUMBERS.format(progress.answered)} read, ${NUMBERS.format(progress.left)} to go`;
       this.bar.value = progress.answered / (progress.answered + progress.left || 1);
     }
     const place = behind.indexOf(this.card);
@@ -158,6 +158,7 @@ class Label {
     this.#since = performance.now();
     this.adviser.ask();
     this.hand.keepUp();
+    this.stage.prepare(this.hand.ahead.find((card) => card !== this.card)?.reel);
   }
 
   #clock() {

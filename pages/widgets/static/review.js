@@ -1,7 +1,7 @@
 // The Review page: doubtful cases one by one. Only pixels are fetched ahead; a case's reads and
 // histology come as it goes on screen, since the server records that as an exposure.
 import { describe, get, post } from "./api.js";
-import { button, counted, el, press } from "./dom.js";
+import { button, counted, el, NUMBERS, press } from "./dom.js";
 import { Evidence } from "./evidence.js";
 import { cap, listen } from "./keys.js";
 import { Reel } from "./reel.js";
@@ -146,6 +146,7 @@ export class Review {
   }
 
   async #preload() {
+    await this.stage.prepare(this.#ahead.values().next().value);
     for (const reel of [...this.#ahead.values()]) await reel.decode(0).catch(() => {});
   }
 
@@ -211,7 +212,7 @@ export class Review {
   #showCount() {
     if (!this.tally) return;
     const { waiting, decided, decided_by_a_reader: own } = this.tally;
-    const number = (count) => count.toLocaleString("en");
+    const number = NUMBERS.format;
     this.count.textContent = `${number(waiting)} to review · ${number(decided)} decided${own ? `, ${number(own)} by one of the case's readers` : ""}`;
   }
 

@@ -127,6 +127,15 @@ export class Stage {
     press(this.heatTool, !this.heat.hidden);
   }
 
+  // Hands the next case's first frame to the compositor, behind this one, which halves its cost.
+  async prepare(reel) {
+    const current = this.reel;
+    const canvas = await reel?.decode(0).catch(() => null);
+    if (!canvas || canvas.parentNode || current !== this.reel) return;
+    canvas.classList.add("next");
+    this.picture.append(canvas);
+  }
+
   // Takes the case off the screen, and shows these nodes instead.
   say(...nodes) {
     this.reel = this.paintedAt = null;
@@ -163,7 +172,10 @@ export class Stage {
       if (showing !== this.#showing) return;
     }
     this.message.hidden = true;
-    this.picture.replaceChildren(reel.canvases[number]);
+    const canvas = reel.canvases[number];
+    for (const other of [...this.picture.children]) if (other !== canvas) other.remove();
+    canvas.classList.remove("next");
+    if (!canvas.parentNode) this.picture.append(canvas);
     this.#fit();
     this.#redraw();
     if (this.#grids) this.#drawHeat();
