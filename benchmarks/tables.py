@@ -130,7 +130,7 @@ def export(database: str, cases: int) -> None:
         what = f"{database}, tables of {cases:,} cases with {len(readers)} reads each"
         out = clinic.home.path.with_name("out")
         counts = run(clinic, what, "no target", "export", out, "--study", study.name)
-        assert counts["reads.csv"] == cases * len(readers)
+        assert counts["rows"]["reads.csv"] == cases * len(readers)
 
 
 def library(database: str, cases: int) -> None:

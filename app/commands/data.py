@@ -1,7 +1,7 @@
 """Commands that bring data in and take it out."""
 
 import json
-from enum import StrEnum
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -16,7 +16,8 @@ from polypdesk.app.commands.terminal import (
     progress_bar,
 )
 from polypdesk.core.errors import Refused
-from polypdesk.db.terms import Level
+from polypdesk.core.exports.order import Filter, Format, Order
+from polypdesk.db.terms import Answer, Level, Light, Source
 
 if TYPE_CHECKING:
     from polypdesk.core.intake.tables import TableOptions
@@ -155,33 +156,42 @@ def _import_table(
     conclude(report, "Rows", as_json=as_json)
 
 
-class Format(StrEnum):
-    TABLE = "table"
-
-
 @commands.command()
 def export(
     out: Annotated[Path, typer.Argument(help="The folder to write.")],
     study: StudyName,
-    format: Annotated[Format, typer.Option()] = Format.TABLE,
+    format: Annotated[
+        Format, typer.Option(help="table is CSV; blind is images to read.")
+    ] = Format.TABLE,
     identified: Annotated[
-        bool, typer.Option("--identified", help="Keep names, dates and notes. It is audited.")
+        bool,
+        typer.Option("--identified", help="Keep names, notes and whole pictures. It is audited."),
     ] = False,
     labels_only: Annotated[
         bool, typer.Option("--labels-only", help="Write no images. Tables never hold any.")
     ] = False,
+    label: Annotated[list[Answer] | None, typer.Option(help="Only this curated label.")] = None,
+    source: Annotated[list[Source] | None, typer.Option(help="Only labels from this.")] = None,
+    light: Annotated[list[Light] | None, typer.Option(help="Only frames in this light.")] = None,
+    snapshot: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Export an earlier snapshot again.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Export cases, curated labels and reads, under pseudonyms."""
+    """Export a dataset under pseudonyms, with burnt-in text blacked out."""
     from polypdesk.core.accounts.roles import OPERATOR
-    from polypdesk.core.exports.table import export_tables
+    from polypdesk.core.exports import dataset
+    from polypdesk.core.names import counted
 
-    home = opened()
+    wanted = Filter(tuple(label or ()), tuple(source or ()), tuple(light or ()))
+    order, home = Order(format, identified, labels_only, wanted, snapshot), opened()
     with progress_bar() as watch:
-        target = find_study(home, study)
-        counts = export_tables(home, OPERATOR, target, out, identified=identified, watch=watch)
-    lines = (f"{out / name}: {count:,} rows" for name, count in counts.items())
-    print(json.dumps(counts) if as_json else "\n".join(lines))
+        made = dataset.export(home, OPERATOR, find_study(home, study), out, order, watch)
+    if as_json:
+        print(json.dumps(asdict(made)))
+        return
+    size = f"{counted(made.cases, 'case')} and {counted(made.images, 'image')}"
+    print(f"Snapshot {made.snapshot}: {size} in {out}.", *made.notes, sep="\n")
 
 
 @commands.command()

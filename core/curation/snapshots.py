@@ -1,9 +1,9 @@
 """Snapshots: cases frozen as they stand, for a model or an export to name."""
 
+import datetime as dt
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import msgspec
 from sqlalchemy import ColumnElement, func, select, update
@@ -14,13 +14,15 @@ from polypdesk.core.accounts.roles import require
 from polypdesk.core.curation.labels import STANDING_HISTOLOGY
 from polypdesk.core.network.folds import assign_folds
 from polypdesk.core.pixels.picture import Box
-from polypdesk.db.statements import among, insert_many, lock
+from polypdesk.db.bulk import insert_rows
+from polypdesk.db.statements import among, lock
 from polypdesk.db.tables import (
     Assignment,
     Case,
     Frame,
     Histology,
     Image,
+    Read,
     Snapshot,
     SnapshotCase,
     Study,
@@ -29,18 +31,21 @@ from polypdesk.db.tables import (
 from polypdesk.db.terms import Answer, CaseStatus, Light, Role, Source
 
 GROUP = func.coalesce(Case.group_id, Case.id)
+CHUNK = 5000
 
 
-class FrozenFrame(msgspec.Struct, array_like=True):
+class FrozenFrame(msgspec.Struct, array_like=True, gc=False):
     id: int
     sha256: str
     format: str
     crop: Box
     light: Light
     magnified: bool | None
+    # What an export blacks out. None until the frame's pixels are first exported de-identified.
+    masks: tuple[Box, ...] | None = None
 
 
-class FrozenCase(msgspec.Struct):
+class FrozenCase(msgspec.Struct, omit_defaults=True, gc=False):
     """Reads, with their boxes, and histology are append-only, so their ids freeze them."""
 
     case_id: int
@@ -51,46 +56,76 @@ class FrozenCase(msgspec.Struct):
     frames: list[FrozenFrame]
     read_ids: list[int]
     histology_id: int | None
+    # The case's history is its reads up to this one.
+    last_read_id: int = 0
+    code: str = ""
+    name: str = ""
+    status: CaseStatus = CaseStatus.ACTIVE
+    patient: str | None = None
+    date: dt.date | None = None
+    specimen: str | None = None
+    site: str | None = None
+    size_mm: float | None = None
+    dropped: tuple[FrozenFrame, ...] = ()
 
 
-COLUMNS = ("case_id", "label", "source", "group_id", "fold")
+COLUMNS = ("case_id", "label", "source", "status", "group_id", "fold", "last_read_id")
+_DEFAULTS = {"status": CaseStatus.ACTIVE, "last_read_id": 0}
 
 
 def freeze(session: Session, admin: User, study: Study, *chosen: ColumnElement[bool]) -> Snapshot:
-    """Freeze the study's active cases that meet these conditions. Equal contents are one snapshot.
+    """Freeze the study's active cases that meet these conditions."""
+    cases = as_they_stand(session, admin, study, Case.status == CaseStatus.ACTIVE, *chosen)
+    return keep(session, admin, study, cases, study.protocol_version)
 
-    Labelled groups that have no fold yet get theirs now, for good.
-    """
+
+def as_they_stand(
+    session: Session, admin: User, study: Study, *chosen: ColumnElement[bool]
+) -> list[FrozenCase]:
+    """In the order of their ids. Labelled groups that have no fold yet get theirs now, for good."""
     require(admin, Role.ADMIN)
     lock(session, study.id)
-    chosen = (Case.study_id == study.id, Case.status == CaseStatus.ACTIVE, *chosen)
-    _give_folds(session, study, chosen)
-    cases = _as_they_stand(session, chosen)
-    sha256 = hashlib.sha256(msgspec.json.encode(cases)).hexdigest()
-    same = select(Snapshot).filter_by(study_id=study.id, sha256=sha256, altered_by_erasure=False)
-    if snapshot := session.scalar(same):
+    chosen = (Case.study_id == study.id, *chosen)
+    _give_folds(session, study, (Case.status == CaseStatus.ACTIVE, *chosen))
+    return _gather(session, chosen)
+
+
+def keep(
+    session: Session, admin: User, study: Study, cases: Sequence[FrozenCase], protocol_version: int
+) -> Snapshot:
+    """Store these cases. Equal contents are one snapshot."""
+    chunks = [cases[start : start + CHUNK] for start in range(0, len(cases), CHUNK)]
+    # With the secret, since exports bear the hash, and it must confirm no guess at a patient.
+    content = hashlib.sha256(f"{study.secret} {protocol_version}".encode())
+    for chunk in chunks:
+        content.update(msgspec.json.encode(chunk))
+    identity = {"study_id": study.id, "sha256": content.hexdigest(), "altered_by_erasure": False}
+    if snapshot := session.scalar(select(Snapshot).filter_by(**identity)):
         return snapshot
-    snapshot = Snapshot(study_id=study.id, sha256=sha256)
+    snapshot = Snapshot(**identity, protocol_version=protocol_version)
     session.add(snapshot)
     session.flush()
-    insert_many(session, SnapshotCase, [_row(snapshot, case) for case in cases])
+    for chunk in chunks:
+        rows = [
+            (*[contents.pop(name, _DEFAULTS.get(name)) for name in COLUMNS], contents)
+            for contents in msgspec.to_builtins(chunk)
+        ]
+        insert_rows(session, SnapshotCase, (*COLUMNS, "contents"), rows, snapshot_id=snapshot.id)
     audit.record(session, admin, "snapshot.made", study_id=study.id, snapshot_id=snapshot.id)
     return snapshot
+
+
+def name_of(snapshot: Snapshot) -> str:
+    return snapshot.sha256[:12]
 
 
 def cases_of(session: Session, snapshot: Snapshot) -> Iterator[FrozenCase]:
     """In the order of their ids, less any that have been erased."""
     columns = [getattr(SnapshotCase, name) for name in COLUMNS]
     rows = select(SnapshotCase.contents, *columns).where(SnapshotCase.snapshot_id == snapshot.id)
-    rows = rows.order_by(SnapshotCase.case_id).execution_options(yield_per=5000)
+    rows = rows.order_by(SnapshotCase.case_id).execution_options(yield_per=CHUNK)
     for contents, *values in session.connection().execute(rows):
         yield msgspec.convert(contents | dict(zip(COLUMNS, values, strict=True)), FrozenCase)
-
-
-def _row(snapshot: Snapshot, case: FrozenCase) -> dict[str, Any]:
-    contents = msgspec.to_builtins(case)
-    columns = {name: contents.pop(name) for name in COLUMNS}
-    return columns | {"snapshot_id": snapshot.id, "contents": contents}
 
 
 def _give_folds(session: Session, study: Study, chosen: tuple[ColumnElement[bool], ...]) -> None:
@@ -116,26 +151,34 @@ def _give_folds(session: Session, study: Study, chosen: tuple[ColumnElement[bool
         session.execute(folding, execution_options={"synchronize_session": False})
 
 
-def _as_they_stand(session: Session, chosen: tuple[ColumnElement[bool], ...]) -> list[FrozenCase]:
+def _gather(session: Session, chosen: tuple[ColumnElement[bool], ...]) -> list[FrozenCase]:
     connection = session.connection()
-    listing = select(Case.id, Case.label, Case.source, GROUP, Case.fold, Histology.id)
-    listing = listing.outerjoin_from(Case, Histology, STANDING_HISTOLOGY).where(*chosen)
-    cases = {
-        case_id: FrozenCase(case_id, label, source, group, fold, [], [], histology_id)
-        for case_id, label, source, group, fold, histology_id in connection.execute(
-            listing.order_by(Case.id)
-        )
-    }
-    frames = select(
-        *(Case.id, Frame.id, Image.sha256, Image.format, Image.field, Frame.light, Frame.magnified)
+    newest = select(func.coalesce(func.max(Read.id), 0)).where(Read.case_id == Case.id)
+    listing = select(
+        *(Case.id, Case.label, Case.source, GROUP, Case.fold, Histology.id),
+        *(newest.scalar_subquery(), Case.code, Case.name, Case.status, Case.patient, Case.date),
+        *(Case.specimen, Case.site, Case.size_mm),
     )
-    frames = frames.join_from(Case, Frame).join(Image).where(*chosen, ~Frame.dropped)
+    listing = listing.outerjoin_from(Case, Histology, STANDING_HISTOLOGY).where(*chosen)
+    cases = {}
+    for row in connection.execute(listing.order_by(Case.id)):
+        case_id, label, source, group, fold, *rest = row
+        cases[case_id] = FrozenCase(case_id, label, source, group, fold, [], [], *rest)
+    frames = select(
+        *(Case.id, Frame.id, Image.sha256, Image.format, Image.field, Frame.light),
+        *(Frame.magnified, Frame.dropped),
+    )
+    frames = frames.join_from(Case, Frame).join(Image).where(*chosen)
     for row in connection.execute(frames.order_by(Frame.id)):
-        case_id, frame, sha256, kind, field, light, magnified = row
+        case_id, frame, sha256, kind, field, light, magnified, dropped = row
         frozen = FrozenFrame(frame, sha256, kind, Box(*field), light, magnified)
-        cases[case_id].frames.append(frozen)
+        if dropped:
+            cases[case_id].dropped += (frozen,)
+        else:
+            cases[case_id].frames.append(frozen)
     standing = select(Case.id, Assignment.unaided_read_id, Assignment.read_id)
-    for case_id, *read_ids in connection.execute(standing.join(Assignment).where(*chosen)):
-        case = cases[case_id]
-        case.read_ids = sorted({*case.read_ids, *filter(None, read_ids)})
+    for case_id, unaided, last in connection.execute(standing.join(Assignment).where(*chosen)):
+        cases[case_id].read_ids += filter(None, {unaided, last})
+    for case in cases.values():
+        case.read_ids.sort()
     return list(cases.values())

@@ -1,4 +1,4 @@
-"""A patient's pseudonym. Cases, frames and readers go by their random codes."""
+"""Pseudonyms of patients and groups. Cases, frames and readers go by their random codes."""
 
 import hashlib
 import hmac
@@ -9,5 +9,13 @@ from polypdesk.db.tables import Study
 
 def patient_pseudonym(study: Study, patient: str) -> str:
     """Keyed by the study's secret, so that it cannot be found by trying hospital numbers."""
-    keyed = hmac.digest(study.secret.encode(), fold(patient).encode(), hashlib.sha256)
-    return f"patient_{keyed.hex()[:16]}"
+    return f"patient_{_keyed(study.secret, fold(patient))}"
+
+
+def group_pseudonym(study: Study, group_id: int) -> str:
+    """A group's id is that of its oldest case, which would tell the order of import."""
+    return f"group_{_keyed(f'group {study.secret}', str(group_id))}"
+
+
+def _keyed(key: str, text: str) -> str:
+    return hmac.digest(key.encode(), text.encode(), hashlib.sha256).hex()[:16]

@@ -5,31 +5,37 @@ import zipfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import msgspec
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from polypdesk.core import audit
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.errors import NotFound, Refused
-from polypdesk.core.exports.table import export_tables
+from polypdesk.core.exports.order import Order
 from polypdesk.core.home import Home
-from polypdesk.core.intake.report import Report
+from polypdesk.core.intake.report import Report, Watch
 from polypdesk.core.jobs import ledger
 from polypdesk.core.jobs.kinds import Kind, Task
-from polypdesk.db.tables import Job, Study, User
+from polypdesk.db.tables import DrawnMask, Job, Study, User
 from polypdesk.db.terms import JobState, Role
+
+ALREADY_PACKED = (".png", ".jpg", ".xlsx", ".parquet")
+
+
+class Outdated(NotFound):
+    """A mask was drawn that the stored export lacks."""
 
 
 def folder(home: Home, study: Study) -> Path:
     return home.path / "exports" / study.code
 
 
-def ask(session: Session, admin: User, study: Study, *, identified: bool) -> Job:
+def ask(session: Session, admin: User, study: Study, order: Order) -> Job:
     last = latest(session, admin, study)
     if last and last.state in ledger.OPEN:
         raise Refused("An export of this study is under way. Let it end, or cancel it, first.")
-    form = "identified" if identified else "pseudonymous"
-    return ledger.ask(session, admin, study, Kind.EXPORT, form=form)
+    return ledger.ask(session, admin, study, Kind.EXPORT, order=msgspec.json.encode(order).decode())
 
 
 def latest(session: Session, admin: User, study: Study) -> Job | None:
@@ -38,27 +44,26 @@ def latest(session: Session, admin: User, study: Study) -> Job | None:
     return session.scalar(exports.order_by(Job.id.desc()).limit(1))
 
 
-def is_identified(job: Job) -> bool:
-    return bool(job.arguments["form"] == "identified")
+def order_of(job: Job) -> Order:
+    return msgspec.json.decode(job.arguments["order"], type=Order)
 
 
 def write(task: Task) -> None:
-    home, admin, study, job, watch = task.home, task.user, task.study, task.job, task.watch
+    # Only the job's process needs the writers.
+    from polypdesk.core.exports.dataset import export
+
+    home, study, job, watch = task.home, task.study, task.job, task.watch
     scratch = home.scratch(job.code)
     scratch.mkdir(parents=True, exist_ok=True)
     try:
         with TemporaryDirectory(dir=scratch) as work:
-            tables, packed = Path(work, "tables"), Path(work, "tables.zip")
-            counts = export_tables(
-                home, admin, study, tables, identified=is_identified(job), watch=watch
-            )
-            watch.step(0.9, "Packing the tables")
-            with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-                for name in counts:
-                    archive.write(tables / name, name)
-            notes = [f"{name}: {count:,} rows" for name, count in counts.items()]
+            files, packed = Path(work, "files"), Path(work, "files.zip")
+            made = export(home, task.user, study, files, order_of(job), watch)
+            _pack(files, packed, watch)
+            # No counts: under a filter, they would tell an admin who reads of the cases ahead.
+            report = Report(added=1, notes=[f"Snapshot {made.snapshot}.", *made.notes])
             with home.db.write() as session:
-                watch.finish(session, Report(added=sum(counts.values()), notes=notes))
+                watch.finish(session, report)
                 shutil.rmtree(folder(home, study), ignore_errors=True)
                 folder(home, study).mkdir(parents=True)
                 packed.replace(_path(home, study, job))
@@ -66,14 +71,36 @@ def write(task: Task) -> None:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
+def _pack(files: Path, packed: Path, watch: Watch) -> None:
+    """With no times in it, and removing each file as it goes, so that the disk holds one copy."""
+    paths = sorted(files.rglob("*"))
+    with zipfile.ZipFile(packed, "w") as archive:
+        for number, path in enumerate(paths):
+            watch.step(0.95 + 0.05 * number / len(paths), "Packing the files")
+            name = path.relative_to(files).as_posix()
+            if path.is_dir():
+                archive.mkdir(name, 0o700)
+                continue
+            member = zipfile.ZipInfo(name)
+            member.file_size = path.stat().st_size
+            if path.suffix not in ALREADY_PACKED:
+                member.compress_type = zipfile.ZIP_DEFLATED
+            with path.open("rb") as source, archive.open(member, "w") as target:
+                shutil.copyfileobj(source, target, 2**20)
+            path.unlink()
+
+
 def download(session: Session, admin: User, home: Home, code: str) -> tuple[Path, str]:
     """Where the zip lies, and the name to save it under."""
     job = ledger.get_job(session, admin, code)
     if job.kind == Kind.EXPORT and job.state == JobState.DONE:
-        path = _path(home, session.get_one(Study, job.study_id), job)
+        path, order = _path(home, session.get_one(Study, job.study_id), job), order_of(job)
         if path.exists():
-            suffix = "-identified" * is_identified(job)
-            return path, f"polypdesk-tables-{job.created_at:%Y%m%d-%H%M}{suffix}.zip"
+            later = select(DrawnMask.id).filter_by(study_id=job.study_id)
+            if order.masked and session.scalar(later.where(DrawnMask.created_at > job.started_at)):
+                raise Outdated("A mask was drawn after this export began. Make a new one.")
+            suffix = "-identified" * order.identified
+            return path, f"polypdesk-{order.format}-{job.created_at:%Y%m%d-%H%M}{suffix}.zip"
     raise NotFound("This export is no longer on the server. Make a new one.")
 
 

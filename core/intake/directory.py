@@ -9,11 +9,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from polypdesk.core.errors import Refused
+from polypdesk.core.exports import file_names
 from polypdesk.core.intake.files import MAX_PATH
 from polypdesk.core.intake.matching import PathIndex, stem
 from polypdesk.core.names import fold
 from polypdesk.db.bulk import insert_rows, random_codes
-from polypdesk.db.tables import Case, Frame, Study, now
+from polypdesk.db.tables import Case, Frame, Image, Study, now
 from polypdesk.db.terms import CaseStatus
 
 
@@ -60,6 +61,8 @@ class Directory:
 
     def find(self, name: str | None, file: str | None = None) -> int | None:
         """By file, then by name, then by a name that is a file's or differs in letter case."""
+        if exported := self.exported(file) or (name not in self._exact and self.exported(name)):
+            return exported[0]
         holders = (
             {case for case, _ in self.files.find(file)} if file and not self.labels_only else set()
         )
@@ -74,6 +77,29 @@ class Directory:
             if found:
                 return next(iter(found))
         return None
+
+    def exported(self, path: str | None) -> tuple[int, int] | None:
+        """The case and frame that now hold the picture which an export of ours gave this name."""
+        if not path or self.labels_only:
+            return None
+        key = file_names.frame_code_in(path) or file_names.hash_in(path)
+        return self._exported.get(key) if key else None
+
+    @cached_property
+    def _exported(self) -> dict[str, tuple[int, int]]:
+        """A frame of a case that was merged or split since stands for the new case's frame."""
+        listing = select(Frame.case_id, Frame.id, Frame.code, Image.sha256, Case.status)
+        listing = listing.join_from(Case, Frame).join(Image).where(Case.study_id == self.study.id)
+        rows = self.session.connection().execute(listing).all()
+        found, holders = {}, defaultdict(list)
+        for case_id, frame_id, code, sha256, status in rows:
+            if status != CaseStatus.REPLACED:
+                found[code] = case_id, frame_id
+                holders[sha256].append(found[code])
+        for _, _, code, sha256, _ in rows:
+            if len(holders[sha256]) == 1:
+                found[code] = found[sha256[: file_names.HASH_DIGITS]] = holders[sha256][0]
+        return found
 
     @cached_property
     def files(self) -> PathIndex[tuple[int, int]]:

@@ -36,14 +36,14 @@ class Kind(StrEnum):
     FRAMES = "Import frames", "imports", "intake.orders:carry_out", "file"
     READS = "Import reads", "tables", "intake.orders:carry_out", "read"
     HISTOLOGY = "Import pathology", "tables", "intake.orders:carry_out", "row"
-    EXPORT = "Export", "exports", "exports.stored:write", "row"
+    EXPORT = "Export", "exports", "exports.stored:write", "export"
     TRAINING = "Train a model", "training", "models.jobs:train", "model"
     ESTIMATE = "Estimate a training", "training", "models.jobs:estimate", "estimate"
     EXPERIMENTS = "Compare recipes", "training", "models.jobs:compare", "experiment"
     MODEL_TEST = "Test a model", "training", "models.jobs:test", "score"
     MODEL_IMPORT = "Import a model", "training", "models.jobs:take_in", "model"
     PREDICT = "Work out suggestions", "predict", "suggestions.predicting:run", "frame"
-    SCAN = "Find burnt-in text", "scans", "masking.scanning:carry_out", "scan"
+    SCAN = "Find burnt-in text", "scans", "masking.scanning:carry_out", "image"
     PLAYBACK = "Prepare videos for playing", "playback", "playback:prepare_all", "video"
 
     queue: str

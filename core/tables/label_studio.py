@@ -145,6 +145,9 @@ def from_json(path: Path, chosen: Mapping[str, str]) -> Table:
                 else:
                     _note(table, f"Results of the type {quoted(result.type)} were left out.")
             row[5] = "yes" if aided else ""
+            # In our own exports a field names the reader, who has no account in Label Studio.
+            if "reader" in places:
+                row[2] = row[places["reader"]] or row[2]
             if boxes:
                 row[7:9] = _box_cells(boxes, table)
             table.rows.append(row)

@@ -7,7 +7,7 @@ from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from polypdesk.db.tables.base import Base, now, owned_by, random_code, refers_to
-from polypdesk.db.terms import Answer, Finding, Source
+from polypdesk.db.terms import Answer, CaseStatus, Finding, Source
 
 
 class Snapshot(Base):
@@ -29,6 +29,7 @@ class SnapshotCase(Base):
     case_id: Mapped[int] = owned_by("cases", primary_key=True, index=True)
     label: Mapped[Answer | None]
     source: Mapped[Source]
+    status: Mapped[CaseStatus] = mapped_column(default=CaseStatus.ACTIVE)
     group_id: Mapped[int]
     fold: Mapped[int | None]
     # The newest row of the case's reading history.

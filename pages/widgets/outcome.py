@@ -40,6 +40,8 @@ def show_job(visit: Visit, job: Job, *, log: bool = False) -> None:
         kind = ledger.Kind(job.kind)
         if kind == ledger.Kind.EXPORT:
             st.success("The export is ready. Download it on the Export page.")
+        elif kind == ledger.Kind.SCAN:
+            show_report(report, kind.noun, verb="searched")
         else:
             show_report(report, kind.noun)
     else:

@@ -1,20 +1,21 @@
 import csv
-import itertools
 import json
 import zipfile
 
+import openpyxl
 import pytest
+from pyarrow import parquet
 from sqlalchemy import select
 
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.errors import Forbidden, NotFound, Refused
 from polypdesk.core.exports import stored
-from polypdesk.core.exports.table import FILES, export_tables
-from polypdesk.core.intake.report import Watch
+from polypdesk.core.exports.order import Format, Order
 from polypdesk.core.jobs.run import run
 from polypdesk.core.library import editing
 from polypdesk.db.tables import AuditEvent, Read
 from polypdesk.db.terms import Answer, Role
+from tests.exports.making import exported, files_of, table
 from tests.harness.server import polypdesk
 from tests.intake.sheets import import_pathology, import_reads, tally
 from tests.library.ward import Ward
@@ -28,7 +29,7 @@ wombat,ZX-4471,2019-03-14,pot-8
 NOTE = '=SUM(A1), "echidna"\nsecond line'
 PRIVATE = ["quokka", "wombat", "numbat", "ZX-4471", "2019-", "pot-", "echidna", "Annabel", "Bodil"]
 PRIVATE += ["Carmen", "low-grade dysplasia", ".jpg", "Pilot"]
-numbers = itertools.count()
+FILES = ("cases.csv", "frames.csv", "reads.csv", "history.csv")
 
 
 @pytest.fixture
@@ -46,8 +47,7 @@ def ward(clinic):
 
 
 def export(clinic, study, *, identified=False):
-    out = clinic.home.path.with_name(f"out-{next(numbers)}")
-    export_tables(clinic.home, OPERATOR, study, out, identified=identified, watch=Watch())
+    out, _ = exported(clinic, study, identified=identified)
     return {name: (out / name).read_bytes().decode() for name in FILES}
 
 
@@ -130,9 +130,9 @@ def test_a_changed_answer_and_a_replaced_case_are_in_the_history_alone(ward, cli
 def test_a_job_keeps_the_latest_zip_for_admins_alone(ward, clinic, home):
     jobs = []
     for identified in (True, False):
-        jobs.append(clinic.do(stored.ask, OPERATOR, ward.study, identified=identified))
+        jobs.append(clinic.do(stored.ask, OPERATOR, ward.study, Order(identified=identified)))
         with pytest.raises(Refused, match="under way"):
-            clinic.do(stored.ask, OPERATOR, ward.study, identified=False)
+            clinic.do(stored.ask, OPERATOR, ward.study, Order())
         run(home, jobs[-1].id, 1)
     with pytest.raises(NotFound):
         clinic.do(stored.download, OPERATOR, home, jobs[0].code)
@@ -145,8 +145,31 @@ def test_a_job_keeps_the_latest_zip_for_admins_alone(ward, clinic, home):
 @pytest.mark.sqlite_only
 def test_the_command_writes_the_tables_and_never_over_older_ones(ward, settings, tmp_path):
     command = ["export", tmp_path / "out", "--study", "pilot", "--format", "table", "--json"]
-    assert json.loads(polypdesk(settings, *command).stdout)["reads.csv"] == 7
+    assert json.loads(polypdesk(settings, *command).stdout)["rows"]["reads.csv"] == 7
     again = polypdesk(settings, *command, "--identified")
     assert (again.returncode, again.stdout) == (1, "")
     assert "already exists" in again.stderr
     assert "Annabel" not in (tmp_path / "out" / "reads.csv").read_text()
+
+
+@pytest.mark.sqlite_only
+def test_workbooks_and_parquet_hold_what_the_csv_does_with_their_own_types(ward, clinic):
+    text, books, columnar = (
+        exported(clinic, ward.study, format, identified=True)[0]
+        for format in (Format.TABLE, Format.XLSX, Format.PARQUET)
+    )
+    for stem in ("cases", "frames", "reads", "history"):
+        expected = table(text / f"{stem}.csv")
+        header, *cells = openpyxl.load_workbook(books / f"{stem}.xlsx").active.iter_rows()
+        typed = parquet.read_table(columnar / f"{stem}.parquet")
+        assert [cell.value for cell in header] == typed.column_names == list(expected[0])
+        names = [row["case"].removeprefix("'") for row in expected]
+        assert [row[0].value for row in cells] == typed["case"].to_pylist() == names
+        assert "f" not in {cell.data_type for row in cells for cell in row}
+    [read, *_] = [row for row in typed.to_pylist() if row["level"] == "expert"]
+    assert (read["note"], read["seconds"], read["aided"], read["round"]) == (NOTE, 4.5, False, 1)
+    assert files_of(books) == files_of(
+        exported(clinic, ward.study, Format.XLSX, identified=True)[0]
+    )
+    back = import_reads(clinic, clinic.study("Empty"), (books / "reads.xlsx").read_bytes())
+    assert tally(back) == (7, 0, 0)

@@ -5,6 +5,7 @@ from polypdesk.core import images
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.errors import Forbidden, NotFound
 from polypdesk.core.exports import stored
+from polypdesk.core.exports.order import Order
 from polypdesk.core.jobs.run import run
 from polypdesk.core.library import editing, erasure
 from polypdesk.db.tables import Base, Case, Image, Model, Read, Snapshot, SnapshotCase
@@ -46,7 +47,7 @@ def test_nothing_of_an_erased_patient_is_left_in_the_home_or_the_database(ward, 
     pixels += [home.image(image.sha256, image.format).read_bytes() for image in pictures]
     traces = [*SECRETS, *pixels, *(image.sha256.encode() for image in pictures)]
     clinic.do(editing.merge, OPERATOR, [ward["quokka1"].code, ward["quokka2"].code])
-    job = clinic.do(stored.ask, OPERATOR, study, identified=True)
+    job = clinic.do(stored.ask, OPERATOR, study, Order(identified=True))
     run(home, job.id, 1)
     export, _ = clinic.do(stored.download, OPERATOR, home, job.code)
     before = everything(home)

@@ -516,6 +516,7 @@ def upgrade() -> None:
         sa.Column("case_id", sa.Integer(), nullable=False),
         sa.Column("label", sa.String(24), nullable=True),
         sa.Column("source", sa.String(24), nullable=False),
+        sa.Column("status", sa.String(24), nullable=False),
         sa.Column("group_id", sa.Integer(), nullable=False),
         sa.Column("fold", sa.Integer(), nullable=True),
         sa.Column("last_read_id", sa.Integer(), nullable=False),
