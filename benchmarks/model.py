@@ -36,7 +36,7 @@ WIDTH, HEIGHT = 768, 576
 
 
 @cache
-def _jpeg(number: int) -> bytes:
+def jpeg(number: int) -> bytes:
     """A reddish mottle whose grain depends on the class."""
     random, grain = np.random.default_rng(number), 4 * (1 + number % len(CLASSES))
     tint = random.normal((190, 110, 90), 12)
@@ -49,14 +49,14 @@ def _jpeg(number: int) -> bytes:
 
 
 def _open(number: int) -> Image.Image:
-    return Image.open(io.BytesIO(_jpeg(number)))
+    return Image.open(io.BytesIO(jpeg(number)))
 
 
 def generated(count: int, first: int = 0) -> list[Example]:
     """Beyond 400, the pictures repeat under other names."""
     examples = []
     for number in range(first, first + count):
-        _jpeg(number % 400)
+        jpeg(number % 400)
         name = hashlib.sha256(b"%d" % number).hexdigest()
         source = Source(name, partial(_open, number % 400), Box(0, 0, WIDTH, HEIGHT))
         examples.append(Example(source, number, number, number % 5, CLASSES[number % 4]))

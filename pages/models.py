@@ -29,8 +29,8 @@ def render(visit: Visit) -> None:
             parts = _version(visit, versions, admin=admin)
         else:
             parts = {}
-            who = "Train one above" if admin else "An admin trains one here"
-            st.info(f"This study has no model yet. {who}, once enough cases have a label.")
+            who = "Train one above, or import one." if admin else "An admin trains one here."
+            st.info(f"This study has no model yet. {who}")
     parts["Experiments"] = partial(sections.comparison, visit, admin=admin)
     if admin:
         parts["Import"] = partial(sections.importing, visit)
@@ -81,7 +81,7 @@ def _version(visit: Visit, versions: Sequence[Model], *, admin: bool) -> Section
     return parts | {
         "Test on a study": partial(sections.other_studies, visit, model, admin=admin),
         "Learning curves": partial(sections.curves, model),
-        "All versions": lambda: sections.table(visit.read(exhibits.history, versions)),
+        "All versions": partial(sections.history, visit, versions),
     }
 
 

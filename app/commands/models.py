@@ -80,7 +80,7 @@ def list_(study: StudyName, as_json: AsJson = False) -> None:
     found = find_study(home, study)
     with home.db.read() as session:
         versions = registry.versions(session, OPERATOR, found)
-        table = exhibits.history(session, OPERATOR, versions)
+        table = exhibits.history(session, OPERATOR, [] if as_json else versions)
     if as_json:
         print(json.dumps([_facts(home, model, found) for model in versions]))
     elif versions:
@@ -236,7 +236,7 @@ def _facts(home: "Home", model: "Model", scored_on: "Study") -> dict[str, Any]:
         "classes": model.classes,
         "imported": model.snapshot_id is None,
         "trained_on_erased": model.trained_on_erased,
-        "optimistic": bool(found.without_patient),
+        "optimistic": bool(found.without_patient or found.aided),
         "cases": scores.summary(found.rows) if found.rows else None,
     }
 

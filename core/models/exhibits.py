@@ -60,6 +60,10 @@ def cautions(model: Model, found: Visible) -> list[str]:
             f"{counted(len(found.rows), 'case')} lack a patient id, so one patient's cases may lie "
             "on both sides of a split."
         )
+    if found.aided:
+        notes.append(
+            f"Labels made after seeing a suggestion or other help flatter a model: {found.aided:,}."
+        )
     if unseen := sum(row.label not in model.classes for row in found.rows):
         notes.append(f"Of a class that it never saw, and so wrong: {counted(unseen, 'case')}.")
     return notes

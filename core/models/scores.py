@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import require
@@ -18,8 +18,8 @@ from polypdesk.core.network.calibration import case_probabilities
 from polypdesk.core.network.examples import CLASSES
 from polypdesk.core.reading.blinding import masked
 from polypdesk.db.statements import among, insert_many
-from polypdesk.db.tables import Case, Model, Score, Study, User
-from polypdesk.db.terms import Answer, Role, Source
+from polypdesk.db.tables import Assignment, Case, Model, Score, Study, User
+from polypdesk.db.terms import Answer, Level, Role, Source
 
 # By case id, then by class.
 Probabilities = Mapping[int, Mapping[str, float]]
@@ -40,6 +40,8 @@ class Visible:
     rows: list[Scored]
     masked: int
     without_patient: int
+    # Labels that rest on an expert who had no unaided read, and may have followed a model.
+    aided: int
 
 
 def scored(cases: Iterable[FrozenCase], probabilities: Probabilities) -> list[Scored]:
@@ -83,13 +85,24 @@ def visible(session: Session, reviewer: User, model: Model, study_id: int) -> Vi
     """The model's scores on one study's cases."""
     require(reviewer, Role.REVIEWER)
     columns = [getattr(Score, name) for name in Scored._fields]
-    listing = select(masked(session, reviewer), Case.patient.is_(None), *columns)
+    aided = (Score.source == Source.CONSENSUS) & exists().where(
+        Assignment.case_id == Score.case_id,
+        Assignment.level == Level.EXPERT,
+        Assignment.round == 1,
+        Assignment.read_id.is_not(None),
+        Assignment.unaided_read_id.is_(None),
+    )
+    listing = select(masked(session, reviewer), Case.patient.is_(None), aided, *columns)
     listing = listing.join_from(Score, Case).order_by(Score.case_id)
     listing = listing.where(Score.model_id == model.id, Case.study_id == study_id)
     found = session.connection().execute(listing).all()
     shown = [row for row in found if not row[0]]
-    rows = [Scored(*row[2:]) for row in shown]
-    return Visible(rows, len(found) - len(rows), sum(bool(row[1]) for row in shown))
+    return Visible(
+        [Scored(*row[3:]) for row in shown],
+        masked=len(found) - len(shown),
+        without_patient=sum(bool(row[1]) for row in shown),
+        aided=sum(bool(row[2]) for row in shown),
+    )
 
 
 def tested_on(session: Session, reviewer: User, model: Model) -> Sequence[Study]:

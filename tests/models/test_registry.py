@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.curation import groups
@@ -8,8 +8,9 @@ from polypdesk.core.errors import Forbidden, Refused
 from polypdesk.core.library import erasure
 from polypdesk.core.models import exhibits, files, promotion, registry, scores, sources
 from polypdesk.core.models.readers import beside_readers
+from polypdesk.core.reading import blinding
 from polypdesk.db.tables import Case, Image, Model, Score, Snapshot
-from polypdesk.db.terms import Answer, Level, Role
+from polypdesk.db.terms import Answer, Level, Role, Source
 from tests.models.trained import TINY, add_model, labelled, trained_study
 
 
@@ -109,6 +110,20 @@ def test_readers_are_compared_on_the_cases_that_they_read(clinic, tiny_model):
         ["Novices", 1],
     ]
     assert [row[3].value for row in table[:2]] == ["100.0%", "33.3%"]
+
+
+def test_labels_that_followed_help_are_called_flattering(clinic, tiny_model):
+    study, model = trained_study(clinic, tiny_model, quorum=1)
+    expert = clinic.user("expert", study, role=Role.REVIEWER)
+    helped, alone = clinic.lease(expert, study).assignments[:2]
+    clinic.do(blinding.lift_mask, expert, None, [helped.case_id])
+    for assignment in helped, alone:
+        clinic.answer(expert, assignment)
+    assert clinic.do(scores.visible, OPERATOR, model, study.id).aided == 0
+    clinic.do(lambda session: session.execute(update(Score).values(source=Source.CONSENSUS)))
+    found = clinic.do(scores.visible, OPERATOR, model, study.id)
+    assert exhibits.cautions(model, found)[-1].endswith("flatter a model: 1.")
+    assert exhibits.headlines(found.rows)[0].name == "Agreement with the labels"
 
 
 def test_training_takes_an_experts_box_before_a_novices(clinic, home):

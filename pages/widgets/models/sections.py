@@ -20,6 +20,8 @@ from polypdesk.pages.widgets.models import charts
 from polypdesk.pages.widgets.theme import COLOURS, plain
 from polypdesk.pages.widgets.visit import Visit, refusals
 
+MOST_VERSIONS = 20
+
 
 def headlines(model: Model, found: Visible) -> None:
     if found.rows:
@@ -62,7 +64,11 @@ def roc(rows: Sequence[Scored]) -> None:
 
 def curves(model: Model) -> None:
     if points := model.metrics.get("curves"):
-        st.caption("A line for each fold. Validation is on a fold other than the scored one.")
+        probed = " This recipe starts from a fitted linear probe, so flat lines are usual."
+        st.caption(
+            "A line for each fold. Validation is on a fold other than the scored one."
+            + probed * model.recipe["probe"]
+        )
         charts.learning([Epoch(**point) for point in points], key="saved")
     else:
         st.caption("This model was trained elsewhere, and its curves did not come with it.")
@@ -70,6 +76,12 @@ def curves(model: Model) -> None:
 
 def readers(visit: Visit, rows: Sequence[Scored]) -> None:
     table(visit.read(beside_readers, rows))
+
+
+def history(visit: Visit, versions: Sequence[Model]) -> None:
+    table(visit.read(exhibits.history, versions[:MOST_VERSIONS]))
+    if older := len(versions[MOST_VERSIONS:]):
+        st.caption(f"And {counted(older, 'older version')}, in the list above.")
 
 
 def other_studies(visit: Visit, model: Model, *, admin: bool) -> None:

@@ -57,7 +57,8 @@ def _start(visit: Visit, last: Job | None) -> None:
         st.info(plain(expected))
     if kind:
         with refusals():
-            visit.write(orders.ask, study, kind, recipe, seed=seed)
+            job = visit.write(orders.ask, study, kind, recipe, seed=seed)
+            st.session_state[FOLLOWED] = job.code
             st.rerun()
 
 
@@ -105,10 +106,10 @@ def _retraining(visit: Visit, every: int) -> None:
 
 
 def _estimate(job: Job | None, recipe: Recipe) -> str | None:
-    if job and job.kind == Kind.ESTIMATE and orders.Order.of(job).recipe == recipe:
-        report = ledger.report_of(job)
-        return report.notes[0] if report else None
-    return None
+    if not job or job.kind != Kind.ESTIMATE or st.session_state.get(FOLLOWED) != job.code:
+        return None
+    report = ledger.report_of(job)
+    return report.notes[0] if report and orders.Order.of(job).recipe == recipe else None
 
 
 def _follow(visit: Visit, job: Job) -> None:
@@ -130,7 +131,7 @@ def _ended(visit: Visit, job: Job) -> None:
     """A success is told only to whoever watched; what went wrong stays until the next job."""
     if report := ledger.report_of(job):
         if job.kind != Kind.ESTIMATE and st.session_state.get(FOLLOWED) == job.code:
-            st.success(plain(" ".join([f"{job.kind}: done.", *report.notes])))
+            st.success(plain(" ".join(["Done.", *report.notes])))
         for each in report.refused:
             st.warning(plain(f"{each.file} was not run. {each.reason}"))
         return
