@@ -41,10 +41,8 @@ def load(
 ) -> None:
     """Raises ValueError for a line that does not fit the table."""
     dialect, columns = connection.dialect, [table.columns[name] for name in names]
-    shape: TypeAdapter[tuple[Any, ...]] = TypeAdapter(
-        tuple.__class_getitem__(tuple(map(_kind, columns))),
-        config=ConfigDict(val_json_bytes="base64"),
-    )
+    kinds: Any = tuple.__class_getitem__(tuple(map(_kind, columns)))
+    shape: TypeAdapter[Any] = TypeAdapter(kinds, config=ConfigDict(val_json_bytes="base64"))
     converters = [
         (place, convert)
         for place, column in enumerate(columns)

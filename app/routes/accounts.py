@@ -41,7 +41,7 @@ def routes(home: Home, *, notice: str | None) -> list[Route]:
     }
 
     # Holds a single sign-on's secret while the browser is at the provider.
-    flow = cookie | {"key": f"{cookie['key']}-flow"}
+    flow: dict[str, Any] = cookie | {"key": f"{cookie['key']}-flow"}
     single = bool(home.settings.oidc_issuer)
 
     def page(template: str, status: int = 200, **values: object) -> Response:

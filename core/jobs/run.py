@@ -1,5 +1,6 @@
 """One attempt at one job, in a process of its own: a crashing decoder takes nothing else along."""
 
+import errno
 import logging
 import os
 import sys
@@ -8,7 +9,7 @@ import time
 from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import OPERATOR
-from polypdesk.core.durable import refusing_a_full_disk
+from polypdesk.core.durable import disk_is_full, refusing_a_full_disk
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home, open_home
 from polypdesk.core.intake.report import Report, Watch
@@ -88,4 +89,9 @@ if __name__ == "__main__":
     logs.start("job")
     if os.name == "posix":
         os.nice(10)  # readers come first
-    run(open_home(load_settings()), int(sys.argv[1]), int(sys.argv[2]))
+    try:
+        run(open_home(load_settings()), int(sys.argv[1]), int(sys.argv[2]))
+    except Exception as failure:
+        if not disk_is_full(failure):
+            raise
+        sys.exit(errno.ENOSPC)  # the worker notes it, once there is room

@@ -1,5 +1,6 @@
 """The worker: hands queued jobs to DBOS, runs them, and takes over from workers that have died."""
 
+import errno
 import itertools
 import logging
 import shutil
@@ -16,6 +17,8 @@ from sqlalchemy import delete, select
 from sqlalchemy.exc import DBAPIError
 
 from polypdesk.core import arrivals
+from polypdesk.core.durable import FULL_DISK, refusing_a_full_disk
+from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home, open_home
 from polypdesk.core.intake import uploads
 from polypdesk.core.jobs import ledger, lifeline
@@ -119,8 +122,13 @@ def _supervise(home: Home, job_id: int, attempt: int) -> None:
         job = session.get_one(Job, job_id)
     if job.attempt == attempt:
         shutil.rmtree(home.scratch(job.code), ignore_errors=True)
-    arrivals.sweep(home)
-    _fail(home, job_id, attempt, STOPPED)
+    cause = FULL_DISK if run.returncode == errno.ENOSPC else STOPPED
+    while True:
+        with suppress(Refused), refusing_a_full_disk():
+            arrivals.sweep(home)
+            _fail(home, job_id, attempt, cause)
+            return
+        time.sleep(1)  # even a failure needs room to be noted
 
 
 def _fail(home: Home, job_id: int, attempt: int, cause: str) -> None:

@@ -49,7 +49,8 @@ def start(process: str) -> None:
     log.setLevel(logging.INFO)
     warnings.showwarning = warned  # type: ignore[assignment]
     sys.excepthook = lambda _, error, __: uncaught(error)
-    sys.unraisablehook = threading.excepthook = lambda event: uncaught(event.exc_value)
+    sys.unraisablehook = lambda event: uncaught(event.exc_value)
+    threading.excepthook = lambda event: uncaught(event.exc_value)
 
 
 def entry(process: str, record: logging.LogRecord) -> dict[str, Any]:

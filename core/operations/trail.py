@@ -147,7 +147,7 @@ def _actions(session: Session) -> Iterator[str]:
 
 def _rows(
     session: Session, chosen: Select[Any], before: Place | None, limit: int
-) -> Sequence[Row[Any]]:
+) -> Sequence[Row[*tuple[Any, ...]]]:
     at, number = AuditEvent.created_at, AuditEvent.id
     if before:
         chosen = chosen.where(at <= before[0], tuple_(at, number) < before)
@@ -157,11 +157,11 @@ def _rows(
     )
 
 
-def _place(row: Row[Any]) -> Place:
+def _place(row: Row[*tuple[Any, ...]]) -> Place:
     return row.created_at, row.id
 
 
-def _events(session: Session, names: Names, rows: Sequence[Row[Any]]) -> list[Event]:
+def _events(session: Session, names: Names, rows: Sequence[Row[*tuple[Any, ...]]]) -> list[Event]:
     names.look_up(session, [row[4] for row in rows])
     return [
         Event(at.isoformat(" ")[:19], names.person(user), title(action), names.details(subjects))
