@@ -131,7 +131,7 @@ class Card:
         lines += ["- config_name: default", "  data_files:"]
         for split in self._splits():
             lines += [f"  - split: {split}", f"    path: {split}/**"]
-        lines += ["dataset_info:", "  features:", "  - name: image", "    dtype: image"]
+        lines += ["  features:", "  - name: image", "    dtype: image"]
         lines += ["  - name: label", "    dtype:", "      class_label:", "        names:"]
         lines += [f"          '{number}': {name}" for number, name in enumerate(CLASSES)]
         for column in self.folder.documents[0].columns:

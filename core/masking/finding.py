@@ -21,14 +21,16 @@ SMALLEST, LARGEST = 512, 1600
 # Of the field's size: what is also looked at around it, so that a line that it cuts is seen whole.
 SURROUND = 0.15
 # Of the field's height: the tallest find that is masked though it could not be read.
-TALLEST_UNREAD = 0.08
+TALLEST_UNREAD = 0.07
+# Of the field's size: the rim in which a lone letter, such as a patient's sex, is taken for one.
+RIM = 0.2
 
 _THREAD = threading.local()
 
 
 class Line(NamedTuple):
     box: Box
-    # Read with confidence, and so fit to be masked on other frames too.
+    # Read with confidence, which a reflection hardly ever is.
     legible: bool
 
 
@@ -69,14 +71,18 @@ def find_text(picture: Image.Image, field: Box) -> list[Line]:
     for box in _finds(picture, around.within(whole) or whole):
         # The detector often stops a letter short where the mucosa gets bright.
         thickness = min(box.width, box.height)
-        margined = box.grown(math.ceil(0.6 * thickness), math.ceil(0.1 * thickness)).within(whole)
+        margined = box.grown(math.ceil(0.35 * thickness), 1).within(whole)
         if not (margined and margined.within(field)):
             continue
         letters, score = _read(picture.crop(box.corners))
         small = thickness <= max(TALLEST_UNREAD * field.height, 20)
+        middle = field.grown(-round(RIM * field.width), -round(RIM * field.height))
+        lone_letter = letters and score >= 0.9 and not box.within(middle)
         if letters >= 3 and score >= 0.8:
             lines.append(Line(margined, legible=True))
-        elif small and (box.width >= 2.5 * box.height or (letters >= 2 and score >= 0.6)):
+        elif small and (
+            box.width >= 2.5 * box.height or (letters >= 2 and score >= 0.6) or lone_letter
+        ):
             lines.append(Line(margined, legible=False))
     return lines
 

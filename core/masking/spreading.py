@@ -4,9 +4,9 @@ A processor writes its text in the same places on every frame. White text on bri
 the detector, but is found on another frame, where the mucosa behind it is dark.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from sqlalchemy import select
@@ -17,6 +17,10 @@ from polypdesk.db.tables import Case, DrawnMask, Frame, Image, Scan, Study
 
 # Of the picture's size: how far an edge of the field may lie from the same edge on another frame.
 SLACK = 0.03
+# A find that could not be read spreads once it recurs in one place on this share of the frames.
+RECURRING = 0.02
+
+T = TypeVar("T")
 
 
 class Layout(NamedTuple):
@@ -40,29 +44,68 @@ def box_of(line: dict[str, int]) -> Box:
     return Box(line["x"], line["y"], line["width"], line["height"])
 
 
-def alike(layouts: np.ndarray, layout: Layout) -> np.ndarray:
-    """Which rows of `Layout.numbers` have this size, and this field but for one edge at most.
+class _ByLayout(Generic[T]):
+    """Things, each under the `Layout.numbers` of a frame."""
 
-    One edge may differ, because a field that fades into darkness has no edge to be found there.
+    def __init__(self, things: list[tuple[list[int], T]]) -> None:
+        self._things = [thing for _, thing in things]
+        layouts = np.array([numbers for numbers, _ in things], int).reshape(-1, 6)
+        self._sizes = layouts[:, :2]
+        self._edges = np.hstack([layouts[:, 2:4], layouts[:, 2:4] + layouts[:, 4:6]])
+
+    def like(self, layout: Layout) -> list[T]:
+        """Those of this picture size, and of this field but for one edge at most.
+
+        One edge may differ, because a field that fades into darkness has no edge to find there.
+        """
+        near = abs(self._edges - layout.field.corners) <= SLACK * np.tile(layout[:2], 2)
+        same = (self._sizes == layout[:2]).all(axis=1) & (near.sum(axis=1) >= 3)
+        return [self._things[place] for place in np.flatnonzero(same).tolist()]
+
+
+def merged(finds: Mapping[Box, int]) -> dict[Box, int]:
+    """Fewer boxes that cover all of these: finds of one line become the box around them.
+
+    The weights of the finds add up.
     """
-    edges = np.hstack([layouts[:, 2:4], layouts[:, 2:4] + layouts[:, 4:6]])
-    near = abs(edges - layout.field.corners) <= SLACK * np.tile(layout[:2], 2)
-    same: np.ndarray = (layouts[:, :2] == layout[:2]).all(axis=1) & (near.sum(axis=1) >= 3)
-    return same
-
-
-def merged(boxes: Iterable[Box]) -> list[Box]:
-    """Fewer boxes that cover all of these: finds of the same line become the box around them."""
-    lines: list[Box] = []
-    for box in sorted(set(boxes)):
-        for place, line in enumerate(lines):
+    lines: dict[Box, int] = {}
+    for box, weight in sorted(finds.items()):
+        for line in lines:
             shared, both = box.within(line), box.joined(line)
             if shared and (both in (box, line) or shared.height >= 0.7 * both.height):
-                lines[place] = both
+                box, weight = both, weight + lines.pop(line)
                 break
-        else:
-            lines.append(box)
+        lines[box] = lines.get(box, 0) + weight
     return lines
+
+
+class _Finds:
+    """What was found on some frames that have a clip or a layout in common."""
+
+    def __init__(self) -> None:
+        self.frames = 0
+        self.legible: dict[Box, int] = {}
+        self.unread: dict[Box, int] = {}
+
+    def add(self, lines: list[dict[str, int]]) -> None:
+        self.frames += 1
+        for line in lines:
+            finds, box = self.legible if line["legible"] else self.unread, box_of(line)
+            finds[box] = finds.get(box, 0) + 1
+
+    def tidy(self) -> None:
+        self.legible, self.unread = merged(self.legible), merged(self.unread)
+
+
+def _spreading(alike: list[_Finds]) -> list[Mask]:
+    legible: Counter[Box] = Counter()
+    unread: Counter[Box] = Counter()
+    for finds in alike:
+        legible.update(finds.legible)
+        unread.update(finds.unread)
+    often = max(2, RECURRING * sum(finds.frames for finds in alike))
+    legible.update(box for box, count in merged(unread).items() if count >= often)
+    return [Mask(box, "spread") for box in merged(legible)]
 
 
 class Masks:
@@ -70,22 +113,23 @@ class Masks:
 
     def __init__(self, session: Session, study: Study) -> None:
         self._own: dict[int, list[Box]] = {}
-        by_layout: dict[Layout, set[Box]] = defaultdict(set)
-        by_clip: dict[tuple[int, int, int], set[Box]] = defaultdict(set)
+        by_layout: dict[Layout, _Finds] = defaultdict(_Finds)
+        by_clip: dict[tuple[int, int, int], _Finds] = defaultdict(_Finds)
         scans = select(Image.id, Image.width, Image.height, Image.field, Frame.clip_id, Scan.lines)
         scans = scans.join_from(Case, Frame).join(Image).join(Scan).where(Case.study_id == study.id)
-        for image_id, width, height, field, clip_id, lines in session.connection().execute(scans):
-            self._own[image_id] = list(map(box_of, lines))
-            if legible := [box_of(line) for line in lines if line["legible"]]:
-                by_layout[Layout(width, height, Box(*field))].update(legible)
+        rows = session.connection().execute(scans.order_by(Frame.id))
+        for image_id, width, height, field, clip_id, lines in rows:
+            if image_id not in self._own:
+                self._own[image_id] = list(map(box_of, lines))
+                by_layout[Layout(width, height, Box(*field))].add(lines)
                 if clip_id:
-                    by_clip[clip_id, width, height].update(legible)
-        self._by_clip = {clip: merged(boxes) for clip, boxes in by_clip.items()}
+                    by_clip[clip_id, width, height].add(lines)
+        self._by_clip = {clip: _spreading([finds]) for clip, finds in by_clip.items()}
+        for finds in by_layout.values():
+            finds.tidy()
+        self._finds = _ByLayout([(layout.numbers, finds) for layout, finds in by_layout.items()])
         self._drawn: dict[int, list[Mask]] = defaultdict(list)
-        layouts = [layout.numbers for layout in by_layout]
-        self._of_layouts = [
-            [Mask(box, "spread") for box in merged(boxes)] for boxes in by_layout.values()
-        ]
+        on_layouts = []
         # A mask on one image holds in every study that has the image.
         drawn = (DrawnMask.study_id == study.id) | DrawnMask.image_id.is_not(None)
         for row in session.scalars(select(DrawnMask).where(drawn).order_by(DrawnMask.id)):
@@ -93,9 +137,8 @@ class Masks:
             if row.image_id:
                 self._drawn[row.image_id].append(mask)
             else:
-                layouts.append(row.layout)
-                self._of_layouts.append([mask])
-        self._layouts = np.array(layouts, int).reshape(-1, 6)
+                on_layouts.append((row.layout, mask))
+        self._drawn_on_layouts = _ByLayout(on_layouts)
         self._spread: dict[Layout, list[Mask]] = {}
 
     def scanned(self, image_id: int) -> bool:
@@ -104,15 +147,11 @@ class Masks:
     def on(self, image_id: int, layout: Layout, clip_id: int | None) -> Iterator[Mask]:
         """Those that reach into the field."""
         if layout not in self._spread:
-            near = np.flatnonzero(alike(self._layouts, layout)).tolist()
-            masks = [mask for place in near for mask in self._of_layouts[place]]
-            found = merged(mask.box for mask in masks if not mask.code)
-            self._spread[layout] = [Mask(box, "spread") for box in found]
-            self._spread[layout] += [mask for mask in masks if mask.code]
-        filmed = self._by_clip.get((clip_id or 0, layout.width, layout.height), ())
+            found = _spreading(self._finds.like(layout))
+            self._spread[layout] = found + self._drawn_on_layouts.like(layout)
         every = (
             *self._spread[layout],
-            *(Mask(box, "spread") for box in filmed),
+            *self._by_clip.get((clip_id or 0, layout.width, layout.height), ()),
             *(Mask(box, "found") for box in self._own.get(image_id, ())),
             *self._drawn.get(image_id, ()),
         )

@@ -1,9 +1,12 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.errors import Forbidden, NotFound, Refused
@@ -34,7 +37,8 @@ def painted(boxes):
 
 @given(boxes, boxes)
 def test_tidying_masks_never_uncovers_a_pixel(earlier, more):
-    assert painted(merged(more))[painted(more)].all()
+    lines = merged(Counter(more))
+    assert (painted(lines)[painted(more)].all(), sum(lines.values())) == (True, len(more))
     field = Box(5, 5, 30, 30)
     both = covering(earlier, more, field)
     assert (painted(both) == painted(earlier) | (painted(more) & painted([field]))).all()
@@ -161,3 +165,15 @@ def test_the_sheet_is_for_admins_and_leaves_out_cases_they_have_yet_to_read(clin
     assert (len(tiles(clinic, study, admin)), clinic.all(select(Exposure))) == (3, [])
     with pytest.raises(Refused, match="covers nothing"):
         clinic.do(checking.draw, admin, study, plain, Box(0, 0, FIELD.x - 10, 50), spread=False)
+
+
+@pytest.mark.sqlite_only
+def test_a_find_that_cannot_be_read_spreads_only_once_it_recurs(clinic):
+    study = clinic.study()
+    clinic.cases(study, 3)
+    spread = []
+    for number, image_id in enumerate(clinic.all(select(Frame.image_id))):
+        lines = [Box(10 + number, 10, 40, 12)._asdict() | {"legible": 0}] * (number < 2)
+        clinic.do(Session.add, Scan(image_id=image_id, lines=lines))
+        spread.append(sum(bool(tile.masks) for tile in tiles(clinic, study).values()))
+    assert spread == [1, 3, 3]
