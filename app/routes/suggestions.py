@@ -62,16 +62,16 @@ def recap(call: Call) -> object:
 
 def next_question(call: Call) -> object:
     with call.home.db.read() as session:
-        codes = inquiries.ranked(session, call.home, call.user, call.study(session))
+        study, passed = call.study(session), call.json(PASSING).passed
+        waiting, cases = inquiries.upcoming(session, call.home, call.user, study, passed=passed)
     with call.home.db.write() as session:
-        cases = inquiries.first_unpassed(session, codes, call.json(PASSING).passed)
         question = None
         if cases:
             case = cases[0]
             question = frames_data(case, inquiries.pose(session, call.user, case))
             question["code"] = case.code
         ahead = [f"/frames/{code}" for code in queue.first_frames(session, cases[1:])]
-        return {"waiting": len(codes), "question": question, "ahead": ahead}
+        return {"waiting": waiting, "question": question, "ahead": ahead}
 
 
 def answer(call: Call) -> object:

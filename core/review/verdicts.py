@@ -137,7 +137,7 @@ def _call_experts(session: Session, study: Study, case: Case) -> None:
         raise Refused("Reading is closed in this study. An admin can reopen it.")
     if case.status is not CaseStatus.ACTIVE:
         raise Refused("This case has no frames to read.")
-    experts = select(User.id).join(Enrolment).where(User.active, User.password_hash.is_not(None))
+    experts = select(User.id).join(Enrolment).where(User.active, User.joined)
     experts = experts.where(
         Enrolment.study_id == study.id, Enrolment.active, Enrolment.level == Level.EXPERT
     )

@@ -4,9 +4,10 @@ The reviewer gets the frames alone, answers, and only then is shown the label an
 """
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 from pydantic import BaseModel, Field
-from sqlalchemy import exists, select
+from sqlalchemy import ColumnElement, exists, select
 from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import require
@@ -27,6 +28,12 @@ from polypdesk.db.terms import Answer, CaseStatus, Finding, Role
 
 # By how much the model's class must lead the label, in probability.
 LEAST_MARGIN = 0.1
+AHEAD = 2
+
+
+class Upcoming(NamedTuple):
+    waiting: int
+    cases: list[Case]
 
 
 class Conclusion(BaseModel):
@@ -47,30 +54,23 @@ def auditing_model(session: Session, reviewer: User, study: Study) -> Model:
     return model
 
 
-def ranked(
-    session: Session, home: Home, reviewer: User, study: Study, *, only: Case | None = None
-) -> list[str]:
-    """The codes of the cases that wait, the most confidently contradicted first."""
+def upcoming(
+    session: Session, home: Home, reviewer: User, study: Study, *, passed: Collection[str] = ()
+) -> Upcoming:
+    """The most confidently contradicted cases, less those passed over."""
     model = auditing_model(session, reviewer, study)
-    judged = exists().where(Inquiry.case_id == Case.id, Inquiry.label_after == Case.label)
-    listing = select(Case.id, Case.code, Case.label, Suggestion.probabilities).join(Suggestion)
-    listing = listing.where(
-        Suggestion.model_id == model.id,
-        Suggestion.label != Case.label,
-        Suggestion.unsure.is_distinct_from("unfamiliar"),
-        Case.status == CaseStatus.ACTIVE,
-        ~judged,
-        ~blinding.masked(session, reviewer),
-    )
-    rows = session.execute(listing.where(Case.id == only.id) if only else listing).all()
-    codes = {case_id: code for case_id, code, _, _ in rows}
-    found = contradictions(
-        {case_id: chances for case_id, _, _, chances in rows},
-        {case_id: label for case_id, _, label, _ in rows if label},
-    )
-    confident = [each.case for each in found if each.margin >= LEAST_MARGIN]
-    sound = stored.current(session, home, model, confident)
-    return [codes[case_id] for case_id in confident if case_id in sound]
+    ranked = _contradicted(session, reviewer, model)
+    put_off = set(session.scalars(select(Case.id).where(among(session, Case.code, passed))))
+    waiting, size = len(ranked), AHEAD
+    ranked = [case_id for case_id in ranked if case_id not in put_off]
+    head: list[int] = []
+    # Whether a suggestion still holds is costly to tell, so only the head is asked.
+    while ranked and len(head) < AHEAD:
+        some, ranked, size = ranked[:size], ranked[size:], 8 * size
+        sound = stored.current(session, home, model, some)
+        head += [case_id for case_id in some if case_id in sound]
+        waiting -= len(some) - len(sound)
+    return Upcoming(waiting, [session.get_one(Case, case_id) for case_id in head[:AHEAD]])
 
 
 def pose(session: Session, reviewer: User, case: Case) -> list[tuple[Frame, Image]]:
@@ -85,12 +85,10 @@ def answer(
 ) -> tuple[Inquiry, stored.Advice]:
     """Record the reviewer's own answer, and give the model's. Their first answer stands."""
     lock(session, case.study_id)
-    study = session.get_one(Study, case.study_id)
-    if not ranked(session, home, reviewer, study, only=case):
-        raise NotFound(
-            "This case has left the audit: it was judged, or its label or model changed."
-        )
-    model = auditing_model(session, reviewer, study)
+    model = auditing_model(session, reviewer, session.get_one(Study, case.study_id))
+    waits = _contradicted(session, reviewer, model, Case.id == case.id)
+    if not stored.current(session, home, model, waits):
+        raise NotFound("This case has left the audit: it was judged, or its label or model is new.")
     inquiry = _open(session, reviewer, case) or Inquiry(
         case_id=case.id, reviewer_id=reviewer.id, answer=given
     )
@@ -111,8 +109,8 @@ def conclude(session: Session, reviewer: User, case: Case, conclusion: Conclusio
     verdicts.check_stamp(session, case, conclusion.stamp)
     reason = " ".join(conclusion.reason.replace("\0", "").split())
     if finding is Finding.LABEL_WRONG:
-        if conclusion.answer in (None, case.label):
-            raise Refused("Choose the answer that the label should have been.")
+        if conclusion.answer == case.label:
+            raise Refused("That is the label already. If it is right, the model is wrong.")
         mend = verdicts.Judgement(
             stamp=conclusion.stamp,
             answer=conclusion.answer,
@@ -129,12 +127,26 @@ def conclude(session: Session, reviewer: User, case: Case, conclusion: Conclusio
     editing.note(session, reviewer, case, f"{words}. {reason}" if said else words, "audited")
 
 
-def first_unpassed(session: Session, codes: list[str], passed: Collection[str]) -> list[Case]:
-    """The head of the queue, and the case after it."""
-    put_off = set(passed)
-    head = [code for code in codes if code not in put_off][:2]
-    cases = session.scalars(select(Case).where(among(session, Case.code, head)))
-    return sorted(cases, key=lambda case: head.index(case.code))
+def _contradicted(
+    session: Session, reviewer: User, model: Model, *chosen: ColumnElement[bool]
+) -> list[int]:
+    judged = exists().where(Inquiry.case_id == Case.id, Inquiry.label_after == Case.label)
+    listing = select(Case.id, Case.label, Suggestion.probabilities).join(Suggestion)
+    listing = listing.where(
+        *chosen,
+        Suggestion.model_id == model.id,
+        Suggestion.label != Case.label,
+        Suggestion.unsure.is_distinct_from("unfamiliar"),
+        Case.status == CaseStatus.ACTIVE,
+        ~judged,
+        ~blinding.masked(session, reviewer),
+    )
+    rows = session.connection().execute(listing).all()
+    found = contradictions(
+        {case_id: chances for case_id, _, chances in rows},
+        {case_id: label for case_id, label, _ in rows if label},
+    )
+    return [each.case for each in found if each.margin >= LEAST_MARGIN]
 
 
 def _open(session: Session, reviewer: User, case: Case) -> Inquiry | None:

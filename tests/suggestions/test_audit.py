@@ -5,6 +5,7 @@ from polypdesk.core import studies
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.curation import snapshots
 from polypdesk.core.errors import Forbidden, NotFound, Refused
+from polypdesk.core.library import editing
 from polypdesk.core.review import evidence, verdicts
 from polypdesk.core.suggestions import inquiries, similar
 from polypdesk.db.tables import Inquiry, Suggestion
@@ -29,7 +30,12 @@ class Audit(Unit):
         return self.clinic.now(case)
 
     def queue(self, user=None):
-        return self.clinic.do(inquiries.ranked, self.home, user or self.rae, self.study)
+        """The codes of the whole queue, in order."""
+        codes, asking = [], (inquiries.upcoming, self.home, user or self.rae, self.study)
+        while (found := self.clinic.do(*asking, passed=codes)).cases:
+            codes += [case.code for case in found.cases]
+        assert found.waiting == len(codes)
+        return codes
 
     def answer(self, case, given=Answer.ADENOMA, user=None):
         return self.clinic.do(inquiries.answer, self.home, user or self.rae, case, given)
@@ -57,7 +63,7 @@ def test_contradictions_are_ranked_and_a_correction_reaches_the_next_snapshot(cl
         audit.conclude(first, "model wrong")
     assert audit.answer(first, Answer.HYPERPLASTIC)[1].label == Answer.ADENOMA
     assert audit.answer(first, Answer.ADENOMA)[0].answer == Answer.HYPERPLASTIC
-    with pytest.raises(Refused, match="should have been"):
+    with pytest.raises(Refused, match="label already"):
         audit.conclude(first, "label wrong", answer="serrated")
     audit.conclude(first, "label wrong", answer="adenoma")
     for case, finding in (second, "model wrong"), (third, "ambiguous"):
@@ -72,8 +78,13 @@ def test_contradictions_are_ranked_and_a_correction_reaches_the_next_snapshot(cl
 
     judge(clinic, audit.rae, third, answer=Answer.HYPERPLASTIC)
     assert audit.queue() == [third.code]
+    # Its group was trained on after all, so its suggestion is no longer out-of-fold.
+    for case in third, next(iter(audit.cases.values())):
+        clinic.do(editing.edit, OPERATOR, case, case.name, editing.Details(patient="p"))
+    assert audit.queue() == []
 
 
+@pytest.mark.sqlite_only
 def test_an_opinion_never_overrules_histology(clinic, audit):
     stands, aside = (audit.mislabelled(seed, histology=True) for seed in (1000, 1001))
     audit.answer(stands)

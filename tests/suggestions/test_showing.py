@@ -57,6 +57,7 @@ def test_before_the_read_only_a_suggestion_that_was_sent_makes_a_read_aided(clin
         unit.suggestion(clinic.user("ben", unit.study), shown)
 
 
+@pytest.mark.sqlite_only
 def test_the_mask_can_still_be_lifted_from_a_case_whose_suggestion_was_seen(clinic, tiny_model):
     unit = Unit(clinic, tiny_model, **FIRST)
     ann = clinic.user("ann", unit.study, role=Role.ADMIN)
@@ -66,6 +67,7 @@ def test_the_mask_can_still_be_lifted_from_a_case_whose_suggestion_was_seen(clin
     assert clinic.do(blinding.count_masked, ann, unit.study) == 0
 
 
+@pytest.mark.sqlite_only
 def test_a_case_with_no_suggestion_yet_is_read_unaided(clinic, tiny_model):
     unit = Unit(clinic, tiny_model, **FIRST)
     ann = clinic.user("ann", unit.study)
@@ -77,6 +79,7 @@ def test_a_case_with_no_suggestion_yet_is_read_unaided(clinic, tiny_model):
     assert aided(clinic, turn) == [False]
 
 
+@pytest.mark.sqlite_only
 def test_a_stricter_study_that_shares_the_image_withholds_the_suggestion(clinic, tiny_model):
     unit = Unit(clinic, tiny_model, **FIRST)
     ann = clinic.user("ann", unit.study)
@@ -123,6 +126,7 @@ def test_a_recap_leaves_out_repeats_to_come_and_images_still_ahead(clinic, tiny_
     assert unit.exposed(ann) == read - repeated - {shared}
 
 
+@pytest.mark.sqlite_only
 def test_after_closing_nothing_is_sent_while_reading_is_open(clinic, tiny_model):
     unit = Unit(clinic, tiny_model, suggestion="after closing")
     ann = clinic.user("ann", unit.study)

@@ -27,7 +27,9 @@ export function listen(root, bindings) {
   const onKey = (event) => {
     if (!root.isConnected || typing(event) || event.ctrlKey || event.metaKey || event.altKey) return;
     const [target] = event.composedPath();
-    if (target.matches?.("button, a") && ["Space", "Enter"].includes(event.code)) return;
+    // The link that led here keeps the focus, and must not keep these keys.
+    const control = target.matches?.("button, a") && target.pathname !== location.pathname;
+    if (control && ["Space", "Enter"].includes(event.code)) return;
     if (target.matches?.("input") && event.code.startsWith("Arrow")) return;
     const action = bindings()[KEYPAD[event.code] ?? event.code.replace("Numpad", "Digit")];
     if (!action) return;

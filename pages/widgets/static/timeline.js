@@ -1,6 +1,8 @@
 // A video's probabilities over time. Pointing at a moment shows it.
 import { el } from "./dom.js";
 
+const FEWEST_OF_A_LONG_VIDEO = 110;
+
 export const clock = (time) => `${Math.floor(time / 60)}:${(time % 60).toFixed(1).padStart(4, "0")}`;
 
 export class Timeline {
@@ -14,14 +16,17 @@ export class Timeline {
   // A column for each moment, in which each class has the height of its probability.
   show(points) {
     this.root.hidden = points.length < 2;
-    const end = (points.at(-1)?.time ?? 0) + 1;
-    this.#columns = points.map(({ time, probabilities, unsure, key }, place) => {
-      const [start, stop] = time === null ? [place / points.length, (place + 1) / points.length] : [time / end, Math.min(points[place + 1]?.time ?? end, time + Math.max(2, end / 60)) / end];
-      const [style, point] = [`left:${100 * start}%;width:${100 * (stop - start)}%`, () => this.onPoint(place)];
+    const timed = points[0]?.time !== null;
+    // A moment stands for its second. A long video has fewer moments, each for a longer time.
+    const starts = points.map(({ time }, place) => (timed ? Math.floor(time) : place));
+    const end = starts.at(-1) + 1;
+    const widest = Math.ceil(end / FEWEST_OF_A_LONG_VIDEO);
+    this.#columns = points.map(({ probabilities, unsure, key }, place) => {
+      const width = Math.min(widest, (starts[place + 1] ?? end) - starts[place]);
+      const [style, point] = [`left:${(100 * starts[place]) / end}%;width:${(100 * width) / end}%`, () => this.onPoint(place)];
       return el(`.column${unsure ? ".unsure" : ""}${key ? ".key" : ""}`, { style, onpointerenter: point, onclick: point },
         this.classes.map(({ value, colour }) => el("div", { style: `height:${100 * (probabilities[value] ?? 0)}%;background:${colour}` })));
     });
-    const timed = points[0]?.time !== null;
     this.root.replaceChildren(
       el(".columns", { role: "img", "aria-label": "Probabilities over time" }, this.#columns),
       el(".axis.quiet", {}, el("span", {}, timed ? "0:00" : ""),
