@@ -212,3 +212,5 @@ def erase(
         with home.db.read() as session:
             extent = erasure.extent(session, OPERATOR, target, patient=patient)
     print("Erased:" if yes else "With --yes, this erases:", *extent.describe(), sep="\n")
+    if backups := extent.backups(home):
+        print("These backups still hold the patient, until you delete them:", *backups, sep="\n")
