@@ -125,6 +125,7 @@ def add_reads(
         insert_many(session, Histology, reports)
     _analyse(clinic)
     clinic.do(labels.refresh, study)
+    _analyse(clinic)
 
 
 def _findings(answer: int, high: bool) -> dict[str, str]:
@@ -136,4 +137,5 @@ def _findings(answer: int, high: bool) -> dict[str, str]:
 def _analyse(clinic: Clinic) -> None:
     """What PostgreSQL's autovacuum does by itself within a minute of a large import."""
     if not clinic.home.db.sqlite:
-        clinic.do(lambda session: session.execute(text("ANALYZE")))
+        with clinic.home.db.glance() as session:
+            session.execute(text("VACUUM ANALYZE"))
