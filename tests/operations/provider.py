@@ -1,4 +1,4 @@
-"""A small OpenID Connect provider. It insists on PKCE and the client's secret, and can misbehave."""
+"""A small OpenID Connect provider. It insists on PKCE and the secret, and can misbehave."""
 
 import base64
 import json
