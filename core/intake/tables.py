@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from polypdesk.core.collector import collector_paused
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.intake import pathology, reads
@@ -13,7 +14,7 @@ from polypdesk.core.intake.report import Report, TableChoices, Watch
 from polypdesk.core.jobs.kinds import Kind
 from polypdesk.core.names import fold
 from polypdesk.core.tables.histology import read_histology
-from polypdesk.core.tables.reads import ReadRow, collector_paused, read_reads
+from polypdesk.core.tables.reads import ReadRow, read_reads
 from polypdesk.core.tables.sheet import Parsed
 from polypdesk.db.tables import Study, User
 from polypdesk.db.terms import Level

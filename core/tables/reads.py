@@ -1,12 +1,12 @@
 """Reads made elsewhere: long and wide tables, Label Studio and CVAT, told apart by content."""
 
-import gc
 import re
 import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
+from polypdesk.core.collector import collector_paused
 from polypdesk.core.tables import cvat, label_studio, limits
 from polypdesk.core.tables.grid import ZIP, ZIP_ERRORS
 from polypdesk.core.tables.long import long_reads
@@ -35,18 +35,6 @@ def read_reads(
         return long_reads(
             table, reader=reader, level=level, day_first=day_first, meanings=meanings or {}
         )
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Rows hold no cycles, and searching millions of them for some doubles the time."""
-    running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if running:
-            gc.enable()
 
 
 def _as_long(path: Path, chosen: Mapping[str, str], reader: str | None) -> Table:
