@@ -30,6 +30,7 @@ models = typer.Typer(help="List, compare, test, promote, export and import model
 
 Name = Annotated[str, Argument(metavar="MODEL", help="Its version number, or its id.")]
 Seed = Annotated[int, Option(help="For the first weights and the order of the batches.")]
+Estimate = Annotated[bool, Option("--estimate", help="Only say how long it would take.")]
 
 
 @commands.command()
@@ -42,9 +43,7 @@ def train(
     optimiser: Annotated[str | None, Option(help="adam, sgd or rmsprop.")] = None,
     split: Annotated[str | None, Option(help="five-folds or 80:20.")] = None,
     epochs: Annotated[int | None, Option(help="The most passes over the frames.")] = None,
-    estimate: Annotated[
-        bool, Option("--estimate", help="Only say how long it would take.")
-    ] = False,
+    estimate: Estimate = False,
     as_json: AsJson = False,
 ) -> None:
     """Train a model on the curated labels. Stopped, the same command resumes it."""
@@ -183,6 +182,7 @@ def compare(
         Argument(help="By default, the default recipe and every frozen experiment."),
     ] = None,
     seed: Seed = 0,
+    estimate: Estimate = False,
     as_json: AsJson = False,
 ) -> None:
     """Score recipes on the same folds, and print one table. No model is saved."""
@@ -192,6 +192,10 @@ def compare(
     chosen, home = [orders.recipe_named(name) for name in recipes or experiments.USUAL], opened()
     found = find_study(home, study)
     order = _prepare(home, found, chosen, seed)
+    if estimate:
+        seconds, expected = experiments.estimate(home, OPERATOR, found, order)
+        print(json.dumps({"seconds": seconds}) if as_json else expected)
+        return
     with progress_bar() as watch:
         refused = experiments.run(home, OPERATOR, found, order, watch).refused
     with home.db.read() as session:

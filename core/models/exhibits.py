@@ -57,8 +57,8 @@ def cautions(model: Model, found: Visible) -> list[str]:
     if found.without_patient:
         notes.append(
             f"The figures are optimistic: {found.without_patient:,} of "
-            f"{counted(len(found.rows), 'case')} lack a patient id, so one patient's cases may lie "
-            "on both sides of a split."
+            f"{counted(len(found.rows), 'case')} lack a patient id, so one patient's cases may "
+            "count as independent, or lie on both sides of a split."
         )
     if found.aided:
         notes.append(
@@ -162,7 +162,8 @@ def comparison(session: Session, reviewer: User, models: Sequence[Model]) -> Tab
     columns = "Recipe", "Cases", "Accuracy", "Balanced accuracy", "AUC", "Time"
     note = (
         "Out-of-fold, on one snapshot, with the same folds and seed. An 80:20 split scores one "
-        "fold only. The best of many is flattered, so look at the intervals."
+        "fold only. The best of many is flattered, so look at the intervals. Cached features "
+        "shorten the time."
     )
     return Table("experiments", "Experiments", note, columns, rows, plotted=columns[2:4])
 

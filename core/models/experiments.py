@@ -13,6 +13,7 @@ from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.intake.report import Report, Watch
 from polypdesk.core.models.orders import Order
+from polypdesk.core.names import duration
 from polypdesk.core.network.recipe import DEFAULT, experiments
 from polypdesk.db.tables import Model, Study, User
 from polypdesk.db.terms import Role
@@ -47,6 +48,24 @@ def run(home: Home, admin: User, study: Study, order: Order, watch: Watch) -> Re
     with home.db.write() as session:
         watch.finish(session, report)
     return report
+
+
+def estimate(home: Home, admin: User, study: Study, order: Order) -> tuple[float, str]:
+    """Seconds, and a sentence. Recipes that share a trunk will take less than their sum."""
+    from polypdesk.core.models.training import Training
+
+    if len(order.recipes) == 1:
+        forecast = Training(home, admin, study, order).forecast
+        return forecast.seconds, f"It will take {forecast.describe()}."
+    seconds, lacking = 0.0, []
+    for recipe in order.recipes:
+        try:
+            one = replace(order, recipes=(recipe,))
+            seconds += Training(home, admin, study, one).forecast.seconds
+        except Refused:
+            lacking.append(recipe.name)
+    without = f", without {', '.join(lacking)}, which cannot run" * bool(lacking)
+    return seconds, f"The comparison will take at most about {duration(seconds)}{without}."
 
 
 def compared(

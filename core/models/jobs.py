@@ -25,11 +25,11 @@ def train(task: Task) -> None:
             path.with_suffix(".part").replace(path)
             written = len(curves)
 
-    _training(task).run(task.watch, show)
+    Training(task.home, task.user, task.study, Order.of(task.job)).run(task.watch, show)
 
 
 def estimate(task: Task) -> None:
-    note = f"It will take {_training(task).forecast.describe()}."
+    _, note = experiments.estimate(task.home, task.user, task.study, Order.of(task.job))
     with task.home.db.write() as session:
         task.watch.finish(session, Report(added=1, notes=[note]))
 
@@ -50,7 +50,3 @@ def take_in(task: Task) -> None:
     path = transfer.uploaded(task.home, task.user, upload)
     transfer.take_in(task.home, task.user, task.study, path, task.watch)
     uploads.discard(task.home, upload)
-
-
-def _training(task: Task) -> Training:
-    return Training(task.home, task.user, task.study, Order.of(task.job))

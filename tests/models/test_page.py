@@ -49,16 +49,21 @@ def test_an_admin_looks_at_a_model_exports_it_and_imports_it(clinic, tiny_model,
 
 
 def test_the_worker_retrains_by_itself_and_a_failure_names_its_cause(
-    clinic, home, browser, tmp_path
+    clinic, home, browser, tmp_path, monkeypatch
 ):
     study = clinic.study()
     labelled(clinic, study, range(15))
     clinic.do(automatic.set_interval, OPERATOR, study, 5)
     clinic.user("boss", role=Role.ADMIN)
     (tmp_path / "resnet50.a1_in1k.safetensors").write_bytes(b"cut short")
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     with Server(home.settings, retrain="true", weights=tmp_path) as server:
         page = visit(browser, server, "boss", "/models")
         until(lambda: clinic.do(automatic.new_labels, study) == 0)
         page.reload()
         expect(page.get_by_text("does not hold the weights")).to_be_visible(timeout=90_000)
+        page.get_by_role("radio", name="Experiments").click()
+        page.get_by_role("button", name="Compare them").click()
+        page.get_by_role("button", name="Cancel").click()
+        expect(page.get_by_text("Compare recipes: cancelled.")).to_be_visible()
     assert not clinic.all(select(Model))

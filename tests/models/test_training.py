@@ -129,6 +129,8 @@ def test_experiments_share_one_table_and_go_on_past_bad_weights(clinic, home, ti
     (home.settings.weights / "vgg16.tv_in1k.safetensors").write_bytes(b"cut short")
     order = clinic.do(orders.prepare, OPERATOR, study, *recipes)
     report = experiments.run(home, OPERATOR, study, order, Watch())
+    two = replace(order, recipes=recipes[:2])
+    assert "without no weights" in experiments.estimate(home, OPERATOR, study, two)[1]
     (home.settings.weights / "vgg16.tv_in1k.safetensors").unlink()
     assert (report.added, report.duplicates) == (1, 1)
     assert [each.file for each in report.refused] == ["no weights"]

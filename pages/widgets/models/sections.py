@@ -7,7 +7,7 @@ import streamlit as st
 from polypdesk.core.agreement import report
 from polypdesk.core.agreement.exhibits import Table
 from polypdesk.core.jobs.kinds import Kind
-from polypdesk.core.models import exhibits, experiments, orders, scores, testing, transfer
+from polypdesk.core.models import exhibits, experiments, scores, testing, transfer
 from polypdesk.core.models.readers import beside_readers
 from polypdesk.core.models.scores import Scored, Visible, figures_of
 from polypdesk.core.names import counted
@@ -16,7 +16,7 @@ from polypdesk.core.network.recipe import RECIPES
 from polypdesk.db.tables import Model
 from polypdesk.pages.widgets.agreement.charts import heatmap, intervals
 from polypdesk.pages.widgets.importing import Draft
-from polypdesk.pages.widgets.models import charts
+from polypdesk.pages.widgets.models import charts, training
 from polypdesk.pages.widgets.theme import COLOURS, plain
 from polypdesk.pages.widgets.visit import Visit, refusals
 
@@ -99,8 +99,7 @@ def other_studies(visit: Visit, model: Model, *, admin: bool) -> None:
             wanted = st.button("Run the test")
         if wanted:
             with refusals():
-                visit.write(testing.ask, model, others[code])
-                st.rerun()
+                training.started(visit.write(testing.ask, model, others[code]))
     for study in visit.read(scores.tested_on, model):
         found = visit.read(scores.visible, model, study.id)
         st.subheader(f"On {plain(study.name)}", anchor=False)
@@ -121,12 +120,20 @@ def comparison(visit: Visit, *, admin: bool) -> None:
             "frozen trunk a CPU can afford them; those named paper need a GPU. No model is saved."
         )
     if admin:
-        names = st.multiselect("Recipes to compare", list(RECIPES), experiments.USUAL)
+        names = st.multiselect(
+            "Recipes to compare",
+            list(RECIPES),
+            experiments.USUAL,
+            key="compared recipes",
+            persist_state="session",
+        )
         chosen = [RECIPES[name] for name in names]
-        if st.button("Compare them", disabled=not names):
-            with refusals():
-                visit.write(orders.ask, visit.study, Kind.EXPERIMENTS, *chosen)
-                st.rerun()
+        quick = all(recipe.frozen for recipe in chosen)
+        with st.container(horizontal=True):
+            wanted = training.buttons(
+                visit, "Compare them", Kind.EXPERIMENTS, chosen, quick=quick, off=not chosen
+            )
+        training.carry_out(visit, wanted, chosen)
 
 
 def importing(visit: Visit) -> None:
@@ -138,6 +145,6 @@ def importing(visit: Visit) -> None:
     upload = draft.uploader("Drop the model's zip here.")
     if upload and st.button("Import the model", type="primary"):
         with refusals():
-            visit.write(transfer.ask, visit.study, visit.home, upload)
+            job = visit.write(transfer.ask, visit.study, visit.home, upload)
             draft.state.clear()
-            st.rerun()
+            training.started(job)

@@ -1,6 +1,7 @@
 """Starting a training, and following whichever job the study's models have."""
 
-from typing import get_args
+from collections.abc import Sequence
+from typing import Literal, NoReturn, get_args
 
 import streamlit as st
 
@@ -26,12 +27,12 @@ def panel(visit: Visit) -> None:
         if job and job.state in ledger.OPEN:
             _follow(visit, job)
             return
-        _start(visit, job)
+        _start(visit)
         if job:
             _ended(visit, job)
 
 
-def _start(visit: Visit, last: Job | None) -> None:
+def _start(visit: Visit) -> None:
     study, lacking = visit.study, visit.read(readiness.shortfall, visit.study)
     with visit.home.db.read() as session:
         fresh, every = automatic.new_labels(session, study), automatic.interval(session, study)
@@ -43,23 +44,35 @@ def _start(visit: Visit, last: Job | None) -> None:
             st.markdown(text, width="stretch")
         _retraining(visit, every)
         recipe, seed = _recipe()
-        expected = _estimate(last, recipe)
-        # Any other recipe can take from minutes to days, so it starts only once that is known.
-        known = bool(expected) or recipe == RECIPES["default"]
-        kind = None
-        if st.button(
-            "Estimate the time", type="secondary" if known else "primary", disabled=bool(lacking)
-        ):
-            kind = Kind.ESTIMATE
-        if known and st.button("Train", type="primary", disabled=bool(lacking)):
-            kind = Kind.TRAINING
-    if expected:
+        # Any other recipe can take from minutes to days.
+        quick = recipe == RECIPES["default"]
+        wanted = buttons(visit, "Train", Kind.TRAINING, [recipe], quick=quick, off=bool(lacking))
+    carry_out(visit, wanted, [recipe], seed)
+
+
+def buttons(
+    visit: Visit, label: str, kind: Kind, recipes: Sequence[Recipe], *, quick: bool, off: bool
+) -> Kind | None:
+    """Work that is not known to be quick can start only once its time has been estimated."""
+    known = quick or bool(_estimate(visit, recipes))
+    look: Literal["primary", "secondary"] = "secondary" if known else "primary"
+    estimate = st.button("Estimate the time", type=look, disabled=off, key=f"estimate {kind}")
+    if known and st.button(label, type="primary", disabled=off):
+        return kind
+    return Kind.ESTIMATE if estimate else None
+
+
+def carry_out(visit: Visit, kind: Kind | None, recipes: Sequence[Recipe], seed: int = 0) -> None:
+    if expected := _estimate(visit, recipes):
         st.info(plain(expected))
     if kind:
         with refusals():
-            job = visit.write(orders.ask, study, kind, recipe, seed=seed)
-            st.session_state[FOLLOWED] = job.code
-            st.rerun()
+            started(visit.write(orders.ask, visit.study, kind, *recipes, seed=seed))
+
+
+def started(job: Job) -> NoReturn:
+    st.session_state[FOLLOWED] = job.code
+    done("Started. Its progress is at the top of the page.")
 
 
 def _recipe() -> tuple[Recipe, int]:
@@ -105,11 +118,12 @@ def _retraining(visit: Visit, every: int) -> None:
             done("Saved.")
 
 
-def _estimate(job: Job | None, recipe: Recipe) -> str | None:
+def _estimate(visit: Visit, recipes: Sequence[Recipe]) -> str | None:
+    job = visit.read(orders.latest, visit.study)
     if not job or job.kind != Kind.ESTIMATE or st.session_state.get(FOLLOWED) != job.code:
         return None
     report = ledger.report_of(job)
-    return report.notes[0] if report and orders.Order.of(job).recipe == recipe else None
+    return report.notes[0] if report and orders.Order.of(job).recipes == tuple(recipes) else None
 
 
 def _follow(visit: Visit, job: Job) -> None:
