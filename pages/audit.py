@@ -9,8 +9,14 @@ from polypdesk.core.names import counted
 from polypdesk.core.operations import trail
 from polypdesk.pages.widgets.visit import Visit
 
-COLUMNS = {"when": ("Time (UTC)", 150), "who": ("Who", 150), "what": ("What", 230)}
-COLUMNS["details"] = ("Details", 700)
+COLUMNS = {
+    "when": ("Time (UTC)", 150),
+    "who": ("Who", 150),
+    "what": ("What", 230),
+    "details": ("Details", 700),
+}
+# The table's own download would be an export that the trail does not record.
+STYLE = '<style>.st-key-events [data-testid="stElementToolbar"] { display: none; }</style>'
 
 
 def render(visit: Visit) -> None:
@@ -31,7 +37,8 @@ def render(visit: Visit) -> None:
         st.text(f"{shown} of {counted(page.total, 'event')}", width="stretch")
         query = urlencode(filters.model_dump(exclude_none=True))
         st.link_button("Export as CSV", f"/api/audit.csv?{query}")
-    st.dataframe(
+    st.html(STYLE)
+    st.container(key="events").dataframe(
         [event._asdict() for event in page.events],
         column_config={
             name: st.column_config.TextColumn(label, width=width)
