@@ -11,6 +11,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from datetime import datetime
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -34,6 +36,7 @@ from tests.jobs.test_worker import PATIENCE, ended, order
 READERS = 4
 CASES = 20
 FILES_A_JOB = 12
+PAUSE_SECONDS = 0.05
 # A mount namespace of one's own, in which a disk can be made without being root.
 PRIVATELY = ["unshare", "--map-root-user", "--mount"]
 
@@ -98,6 +101,13 @@ class Ward:
         files = {f"{n}.jpg": jpeg(n) for n in range(first, first + FILES_A_JOB)}
         self.jobs.append(order(self.clinic, self.study, files))
 
+    def keep_importing(self, since: datetime) -> bool:
+        """Whether a job has started since then. One is ordered if none is open."""
+        jobs = self.clinic.all(select(Job))
+        if not any(job.state in ledger.OPEN for job in jobs):
+            self.order_import()
+        return any(job.started_at and job.started_at > since for job in jobs)
+
     def more_reads(self) -> None:
         count = len(self.acknowledged)
         until(lambda: len(self.acknowledged) > count, PATIENCE)
@@ -134,6 +144,7 @@ class Ward:
                 read |= {"sequence": sequence, "protocol": hand["protocol"], "note": "n" * 500}
                 receipt = self._send(client, "/api/reads", {"user": hand["user"], "reads": [read]})
                 self.acknowledged += receipt["stored"] if receipt else []
+                time.sleep(PAUSE_SECONDS)
 
     def _send(self, client: httpx.Client, path: str, body: object) -> Any:
         while not self._stop.is_set():
@@ -159,9 +170,7 @@ def kills(clinic: Clinic, count: int, seed: int) -> Outcome:
 
     def worker(pause: Callable[[], float]) -> None:
         for _ in range(count):
-            started = select(Job.id).where(Job.started_at > now())
-            ward.order_import()
-            until(lambda started=started: clinic.all(started), PATIENCE)
+            until(partial(ward.keep_importing, since=now()), PATIENCE)
             time.sleep(pause())
             ward.kill_worker()
             ward.start_worker()
