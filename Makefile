@@ -11,7 +11,8 @@ demo: .venv/.product
 	$(BIN)/polypdesk serve --demo
 
 test: .venv/.tools
-	$(BIN)/pytest -q -n 2
+	$(BIN)/python -m compileall -q app core db pages  # each process that a test starts needs it
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: .venv/.tools
 	$(BIN)/ruff check .
