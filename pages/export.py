@@ -98,9 +98,9 @@ def _order(visit: Visit) -> Order:
     )
     wanted = Filter()
     if snapshot is None:
-        filters = {"Labels": list(Answer), "Sources": list(Source), "Lights": list(Light)}
+        filters: dict[str, Any] = {"Labels": Answer, "Sources": Source, "Lights": Light}
         picks: list[Any] = [
-            tuple(column.multiselect(name, options, placeholder="Any", **_kept(visit, name)))
+            tuple(column.multiselect(name, list(options), placeholder="Any", **_kept(visit, name)))
             for column, (name, options) in zip(st.columns(3), filters.items(), strict=True)
         ]
         wanted = Filter(*picks)

@@ -4,9 +4,13 @@ import datetime as dt
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import chain
+from sys import intern
+from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy import ColumnElement, Select, Text, cast, func, select, update
 from sqlalchemy.orm import Session
 
 from polypdesk.core import audit
@@ -31,7 +35,7 @@ from polypdesk.db.tables import (
 from polypdesk.db.terms import Answer, CaseStatus, Light, Role, Source
 
 GROUP = func.coalesce(Case.group_id, Case.id)
-CHUNK = 5000
+CHUNK = 2000
 
 
 class FrozenFrame(msgspec.Struct, array_like=True, gc=False):
@@ -137,7 +141,7 @@ def _give_folds(session: Session, study: Study, chosen: tuple[ColumnElement[bool
     labels: dict[int, list[str]] = defaultdict(list)
     fixed = {}
     listing = select(GROUP, Case.label, Case.fold).where(*current).order_by(Case.id)
-    for group, label, fold in session.connection().execute(listing):
+    for group, label, fold in _rows(session, listing):
         if fold is not None:
             fixed[group] = fold
         if label and (group in new or fold is not None):
@@ -151,8 +155,12 @@ def _give_folds(session: Session, study: Study, chosen: tuple[ColumnElement[bool
         session.execute(folding, execution_options={"synchronize_session": False})
 
 
+def _rows(session: Session, listing: Select[*tuple[Any, ...]]) -> Iterator[Any]:
+    """Fetched many at a time, which is twice as fast as one by one."""
+    return chain.from_iterable(session.connection().execute(listing).partitions(CHUNK))
+
+
 def _gather(session: Session, chosen: tuple[ColumnElement[bool], ...]) -> list[FrozenCase]:
-    connection = session.connection()
     newest = select(func.coalesce(func.max(Read.id), 0)).where(Read.case_id == Case.id)
     listing = select(
         *(Case.id, Case.label, Case.source, GROUP, Case.fold, Histology.id),
@@ -161,24 +169,29 @@ def _gather(session: Session, chosen: tuple[ColumnElement[bool], ...]) -> list[F
     )
     listing = listing.outerjoin_from(Case, Histology, STANDING_HISTOLOGY).where(*chosen)
     cases = {}
-    for row in connection.execute(listing.order_by(Case.id)):
-        case_id, label, source, group, fold, *rest = row
-        cases[case_id] = FrozenCase(case_id, label, source, group, fold, [], [], *rest)
+    row: Any
+    for row in _rows(session, listing.order_by(Case.id)):
+        cases[row[0]] = FrozenCase(*row[:5], [], [], *row[5:])
     frames = select(
-        *(Case.id, Frame.id, Image.sha256, Image.format, Image.field, Frame.light),
+        *(Case.id, Frame.id, Image.sha256, Image.format, cast(Image.field, Text), Frame.light),
         *(Frame.magnified, Frame.dropped),
     )
     frames = frames.join_from(Case, Frame).join(Image).where(*chosen)
-    for row in connection.execute(frames.order_by(Frame.id)):
+    crop = cache(msgspec.json.Decoder(Box).decode)
+    for row in _rows(session, frames.order_by(Frame.id)):
         case_id, frame, sha256, kind, field, light, magnified, dropped = row
-        frozen = FrozenFrame(frame, sha256, kind, Box(*field), light, magnified)
+        frozen = FrozenFrame(frame, sha256, intern(kind), crop(field), light, magnified)
         if dropped:
             cases[case_id].dropped += (frozen,)
         else:
             cases[case_id].frames.append(frozen)
     standing = select(Case.id, Assignment.unaided_read_id, Assignment.read_id)
-    for case_id, unaided, last in connection.execute(standing.join(Assignment).where(*chosen)):
-        cases[case_id].read_ids += filter(None, {unaided, last})
+    for case_id, unaided, last in _rows(session, standing.join(Assignment).where(*chosen)):
+        read_ids = cases[case_id].read_ids
+        if last:
+            read_ids.append(last)
+        if unaided and unaided != last:
+            read_ids.append(unaided)
     for case in cases.values():
         case.read_ids.sort()
     return list(cases.values())

@@ -1,6 +1,7 @@
 """From an order to the snapshot that its export names."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, exists, select
@@ -8,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from polypdesk.core import audit
 from polypdesk.core.accounts.roles import require
+from polypdesk.core.collector import collector_paused
 from polypdesk.core.curation import snapshots
 from polypdesk.core.curation.snapshots import FrozenCase
 from polypdesk.core.errors import NotFound, Refused
@@ -46,6 +48,7 @@ def conditions(wanted: Filter) -> list[ColumnElement[bool]]:
     return found
 
 
+@cache
 def holds(format: Format, status: CaseStatus, label: Answer | None) -> bool:
     """Whether an export in this format holds such a case."""
     if format.tabular:
@@ -69,7 +72,7 @@ def choose(home: Home, admin: User, study: Study, order: Order, watch: Watch) ->
     """Freeze what is ordered, and audit the export. No frame gets its masks before its search."""
     scanned = False
     while True:
-        with home.db.write() as session:
+        with home.db.write() as session, collector_paused():
             study = session.get_one(Study, study.id)
             lock(session, study.id)
             earlier, cases = _cases(session, admin, study, order)

@@ -3,11 +3,12 @@
 import datetime as dt
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
+from operator import attrgetter
 from typing import Any
 
 import msgspec
-from sqlalchemy import Text, cast, null, select
+from sqlalchemy import ColumnElement, Integer, Text, cast, func, null, select
 from sqlalchemy.orm import Session
 
 from polypdesk.core.curation.snapshots import FrozenCase, FrozenFrame
@@ -20,6 +21,7 @@ from polypdesk.db.tables import Frame, Histology, Image, Read, Study, User
 BATCH = 1000
 # By fold.
 SPLITS = ("train", "train", "train", "validation", "test")
+_BY_READER = attrgetter("reader", "round", "sequence", "id")
 
 
 class Still(msgspec.Struct, gc=False):
@@ -47,21 +49,21 @@ class Said(msgspec.Struct, gc=False):
 
     id: int
     reader: str
+    sequence: int
+    seconds: float | None
     round: int
     level: str
     kind: str
     answer: str | None
     aided: bool
     flagged: bool
-    seconds: float | None
     protocol_version: int | None
-    sequence: int
     findings: dict[str, str]
     boxes: list[dict[str, int]]
     frames_seen: list[int]
     frames_without_lesion: list[int]
-    note: str | None
-    made_at: dt.datetime | None
+    note: str | None = None
+    made_at: dt.datetime | None = None
 
 
 class Entry(msgspec.Struct, gc=False):
@@ -103,7 +105,7 @@ class Contents:
             for case in batch:
                 own = frames[case.case_id]
                 history = [read for read in reads[case.case_id] if read.id <= case.last_read_id]
-                history.sort(key=lambda read: (read.reader, read.round, read.sequence, read.id))
+                history.sort(key=_BY_READER)
                 named = self.identified or not case.patient
                 yield Entry(
                     case,
@@ -131,7 +133,7 @@ class Contents:
             else:
                 name, window = file_names.pseudonymous(code), frame.crop
             stills.append(Still(frame, code, width, height, file, time, name, window))
-        return sorted(stills, key=lambda still: still.code)
+        return sorted(stills, key=lambda still: still.code) if len(stills) > 1 else stills
 
     def _frames(self, case_ids: list[int]) -> dict[int, dict[int, Sequence[Any]]]:
         listing = select(
@@ -144,21 +146,17 @@ class Contents:
         return frames
 
     def _reads(self, case_ids: list[int]) -> dict[int, list[Said]]:
-        words = Read.level, Read.kind, Read.answer
-        lists = Read.findings, Read.boxes, Read.frames_seen, Read.frames_without_lesion
+        private = (Read.note, Read.made_at) if self.identified else ()
         listing = select(
-            *(Read.case_id, Read.id, Read.reader_id, Read.round),
-            *(cast(column, Text) for column in words),
-            *(Read.aided, Read.flagged, Read.seconds, Read.protocol_version, Read.sequence),
-            *(cast(column, Text) for column in lists),
-            *((Read.note, Read.made_at) if self.identified else (null(), null())),
+            *(Read.case_id, Read.id, Read.reader_id, Read.sequence, Read.seconds),
+            *(_OPINION, _ON_FRAMES, *private),
         ).where(among(self.session, Read.case_id, case_ids))
-        reads = defaultdict(list)
+        reads, readers = defaultdict(list), self._readers
+        row: Any
         for row in self.session.connection().execute(listing).all():
-            reader = self._readers[row[2]]
-            reads[row[0]].append(
-                Said(row[1], reader, *row[3:12], *map(_decoded, row[12:16]), *row[16:])
-            )
+            case_id, read_id, reader, sequence, seconds, opinion, on_frames, *more = row
+            values = (*_opinion(opinion), *_on_frames(on_frames), *more)
+            reads[case_id].append(Said(read_id, readers[reader], sequence, seconds, *values))
         return reads
 
     def _histology(self, cases: Sequence[FrozenCase]) -> dict[int, Sequence[Any]]:
@@ -171,6 +169,27 @@ class Contents:
         return {row[0]: row[1:] for row in rows}
 
 
-@lru_cache(maxsize=4096)  # most reads share their findings, and their empty lists, with others
-def _decoded(text: str) -> Any:
-    return msgspec.json.decode(text)
+def _joined(separator: str, *columns: Any) -> ColumnElement[str]:
+    texts: list[ColumnElement[str]] = [func.coalesce(cast(each, Text), "") for each in columns]
+    return reduce(lambda left, right: left.concat(separator).concat(right), texts)
+
+
+# A read's small columns travel as two texts, which most reads share and so are parsed once.
+_OPINION = _joined(
+    "|",
+    *(Read.round, Read.level, Read.kind, Read.answer, cast(Read.aided, Integer)),
+    *(cast(Read.flagged, Integer), Read.protocol_version, Read.findings),
+)
+_ON_FRAMES = _joined(",", Read.boxes, Read.frames_seen, Read.frames_without_lesion)
+
+
+@lru_cache(maxsize=4096)
+def _opinion(text: str) -> tuple[Any, ...]:
+    round_, level, kind, answer, aided, flagged, version, findings = text.split("|", 7)
+    said = int(round_), level, kind, answer or None, aided == "1", flagged == "1"
+    return *said, int(version) if version else None, msgspec.json.decode(findings)
+
+
+@lru_cache(maxsize=64)
+def _on_frames(text: str) -> Any:
+    return msgspec.json.decode(f"[{text}]")

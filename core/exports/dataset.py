@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from polypdesk.core.accounts.roles import require
+from polypdesk.core.collector import collector_paused
 from polypdesk.core.curation.snapshots import name_of
 from polypdesk.core.errors import Refused
 from polypdesk.core.exports import blind, croissant, cvat, imagefolder, label_studio, table
@@ -20,7 +22,6 @@ from polypdesk.core.home import Home
 from polypdesk.core.intake.report import Watch
 from polypdesk.core.reading.protocol import protocol_of
 from polypdesk.core.reading.schemes import findings_asked
-from polypdesk.core.tables.reads import collector_paused
 from polypdesk.db.tables import Snapshot, Study, User
 from polypdesk.db.terms import Role
 
@@ -59,7 +60,10 @@ def export(
         with TemporaryDirectory(dir=out) as partial:
             watch.step(0, "Making the snapshot")
             chosen = choose(home, admin, study, order, watch)
-            with Folder(home, Path(partial), order) as folder, collector_paused():
+            home.db.engine.dispose()  # SQLite's connection still holds every page of the snapshot
+            # With images it can take hours, and the collector costs nothing beside them.
+            collector = nullcontext() if order.with_pixels else collector_paused()
+            with Folder(home, Path(partial), order) as folder, collector:
                 tally = _write(folder, study, chosen, watch)
             for path in Path(partial).iterdir():
                 path.rename(out / path.name)

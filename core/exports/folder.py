@@ -43,6 +43,7 @@ class Document:
 class Folder:
     def __init__(self, home: Home, path: Path, order: Order) -> None:
         self.home, self.path, self.order = home, path, order
+        self._with_pixels = order.with_pixels
         self.documents: list[Document] = []
         self.images: dict[str, str] = {}
         self._pool = ThreadPoolExecutor(THREADS)
@@ -66,7 +67,7 @@ class Folder:
     def add_image(self, folder: str, still: Still) -> str:
         """Returns the image's path in the export, which it would have in one of labels only."""
         name = f"{folder}/{still.name}"
-        if self.order.with_pixels:
+        if self._with_pixels:
             self._pending.append((name, self._pool.submit(self._write, name, still)))
             self._collect(keep=4 * THREADS)
         return name

@@ -16,7 +16,6 @@ import msgspec
 from polypdesk.core.exports.contents import Entry, Said
 from polypdesk.core.exports.folder import Document, Folder
 from polypdesk.core.reading.schemes import CHOICES, NOT_ANSWERED, NOT_ASSESSABLE
-from polypdesk.core.tables.read_row import SKIPPED
 from polypdesk.db.terms import Answer, Level
 
 PICTURE = "picture"
@@ -32,12 +31,13 @@ class AddTask(Protocol):
 def project(folder: Folder, findings: Iterable[str], *, with_reads: bool) -> Iterator[AddTask]:
     """Write tasks.json, and afterwards the setup that fits its tasks."""
     tasks = Document("tasks.json", "application/json", "Label Studio's tasks, one for each case.")
-    encode, most = msgspec.json.Encoder().encode, 0
-    with folder.new(tasks).open("wb") as file:
+    encode, named, most = msgspec.json.Encoder().encode, folder.order.identified, 0
+    with folder.new(tasks).open("wb", buffering=2**20) as file:
 
         def add(entry: Entry, data: Mapping[str, Any], **more: Any) -> None:
             nonlocal most
-            images = [ADDRESS + quote(folder.add_image("images", each)) for each in entry.stills]
+            paths = [folder.add_image("images", still) for still in entry.stills]
+            images = [ADDRESS + (quote(path) if named else path) for path in paths]
             most = max(most, len(images))
             tasks.rows += 1
             shown = {"case": entry.name, "image": images[0] if images else "", "images": images}
@@ -67,30 +67,33 @@ def _result(control: str, kind: str, value: dict[str, Any]) -> dict[str, Any]:
     return {"from_name": control, "to_name": PICTURE, "type": kind, "value": value}
 
 
-@lru_cache(maxsize=1024)
-def _choice(control: str, value: str) -> msgspec.Raw:
-    return msgspec.Raw(msgspec.json.encode(_result(control, "choices", {"choices": [value]})))
+def _text(control: str, value: str) -> dict[str, Any]:
+    return _result(control, "textarea", {"text": [value]})
 
 
-@lru_cache(maxsize=1024)
-def _text(control: str, value: str) -> msgspec.Raw:
-    return msgspec.Raw(msgspec.json.encode(_result(control, "textarea", {"text": [value]})))
+def _answers(
+    reader: str, level: str, answer: str | None, round: int, aided: bool, flagged: bool,
+    *findings: tuple[str, str],
+) -> list[dict[str, Any]]:  # fmt: skip
+    chosen = [("label", answer), *findings, ("level", level)]
+    chosen += [("aided", "yes")] * aided + [("flagged", "yes")] * flagged
+    results = [_result(control, "choices", {"choices": [value]}) for control, value in chosen]
+    return [*results, _text("reader", reader), *[_text("round", str(round))] * (round > 1)]
+
+
+@lru_cache(maxsize=4096)  # most reads say just what many others do
+def _encoded_answers(*said: Any) -> msgspec.Raw:
+    return msgspec.Raw(msgspec.json.encode(_answers(*said)))
 
 
 def _annotation(entry: Entry, read: Said) -> dict[str, Any]:
-    results: list[Any] = [_choice("label", read.answer or SKIPPED)]
-    results += [_choice(*finding) for finding in read.findings.items()]
-    results += [_text("reader", read.reader), _choice("level", read.level)]
-    if read.round > 1:
-        results.append(_text("round", str(read.round)))
-    if read.aided:
-        results.append(_choice("aided", "yes"))
-    if read.flagged:
-        results.append(_choice("flagged", "yes"))
-    if read.note:
-        results.append(_text("note", read.note))
-    if read.boxes:
-        results += _rectangles(entry, read)
+    said = read.reader, read.level, read.answer, read.round, read.aided, read.flagged
+    results: object
+    if read.note or read.boxes:
+        note = [_text("note", read.note)] if read.note else []
+        results = [*_answers(*said, *read.findings.items()), *note, *_rectangles(entry, read)]
+    else:
+        results = _encoded_answers(*said, *read.findings.items())
     annotation = {"result": results, "lead_time": read.seconds}
     return annotation | {"created_at": read.made_at} if read.made_at else annotation
 

@@ -69,7 +69,8 @@ def write(folder: Folder, entries: Iterable[Entry]) -> None:
 
 def _case(entry: Entry, named: bool) -> list[Any]:
     case, (*histology, text) = entry.frozen, entry.histology
-    row = [entry.name, case.label, case.source, case.status, entry.group, case.fold, entry.split]
+    row: list[Any] = [entry.name, case.label, case.source, case.status, entry.group]
+    row += [case.fold, entry.split]
     readers = {read.reader for read in entry.reads if read.round == 1}
     row += [entry.patient, *histology, case.size_mm, len(entry.stills), len(readers)]
     return row + [case.code, case.date, case.specimen, case.site, text] * named

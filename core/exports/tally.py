@@ -13,6 +13,8 @@ from polypdesk.db.terms import Answer, CaseStatus, Level
 
 # As on the Agreement page, "cannot assess" is no opinion.
 _OPINIONS = {answer.value: n for n, answer in enumerate(Answer) if answer != Answer.CANNOT_ASSESS}
+_OUT_OF_USE = CaseStatus.EXCLUDED, CaseStatus.REPLACED
+_EXPERT = Level.EXPERT.value
 
 
 class Tally:
@@ -26,7 +28,7 @@ class Tally:
 
     def add(self, entry: Entry) -> None:
         case = entry.frozen
-        if case.status in (CaseStatus.EXCLUDED, CaseStatus.REPLACED):
+        if case.status in _OUT_OF_USE:
             self.excluded += case.status == CaseStatus.EXCLUDED
             return
         self.counts[case.label, case.source, entry.split] += 1
@@ -36,7 +38,7 @@ class Tally:
         for read in entry.reads:
             reader = self._readers.setdefault(read.reader, len(self._readers))
             if read.round == 1 and not read.aided and read.answer in _OPINIONS:
-                expert = read.level == Level.EXPERT
+                expert = read.level == _EXPERT
                 self._votes.extend((case.case_id, reader, _OPINIONS[read.answer], expert))
         self._groups[case.case_id] = case.group_id
         self.cases += 1
