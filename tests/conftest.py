@@ -23,6 +23,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "sqlite_only: the database makes no difference to the test")
+    config.addinivalue_line("markers", "no_jobs: the server needs no worker")
     for name in [name for name in os.environ if name.startswith(PREFIX)]:
         del os.environ[name]
 
@@ -71,7 +72,9 @@ def settings(backend, request, tmp_path):
     template, folder = request.getfixturevalue(f"{backend}_template"), tmp_path / "home"
     if backend == "sqlite":
         return Settings(home=shutil.copytree(template, folder))
-    url = request.getfixturevalue("postgres_server").new_database(template)
+    server = request.getfixturevalue("postgres_server")
+    url = server.new_database(template)
+    request.addfinalizer(lambda: server.drop(url))
     return Settings(home=folder, database_url=url)
 
 
@@ -88,9 +91,10 @@ def clinic(home):
 
 
 @pytest.fixture
-def server(home):
+def server(home, request):
     """The real server and its worker, on the same data as `home`."""
-    with Server(home.settings) as server:
+    options = ["--no-worker"] if request.node.get_closest_marker("no_jobs") else []
+    with Server(home.settings, *options) as server:
         yield server
 
 

@@ -12,6 +12,7 @@ MARKUP = "<a href=/x>![](/y)</a>"
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.no_jobs
 def test_a_reviewer_goes_from_the_figures_to_their_cases_and_the_report(clinic, server, browser):
     desk = Desk(clinic, frames=5, experts=None)
     desk.panel(**{MARKUP: "AAHHS", "e2": "AHHAS"})

@@ -16,7 +16,7 @@ from polypdesk.db.terms import Answer, Role
 from tests.harness.browser import look, settled, visit
 from tests.pixels.samples import encoded, panning, textured_frame, write_video
 
-pytestmark = pytest.mark.sqlite_only
+pytestmark = [pytest.mark.sqlite_only, pytest.mark.no_jobs]
 
 SECRET = "planted"
 # What asking for one's own cases, or signing in, may write.

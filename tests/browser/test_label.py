@@ -11,7 +11,7 @@ from tests.harness.browser import all_saved, look, on_screen, press_and_look, vi
 from tests.harness.clinic import jpeg
 from tests.pixels.samples import encoded
 
-pytestmark = pytest.mark.sqlite_only
+pytestmark = [pytest.mark.sqlite_only, pytest.mark.no_jobs]
 
 EVERY_FIELD = ("confidence", "nice", "sano", "wasp", "jnet", "kudo", "paris")
 # Controls that lie outside the window, or under something else.

@@ -12,6 +12,8 @@ from polypdesk.db.tables import Read, SignIn
 from tests.harness.browser import all_saved, look, press_and_look, sign_in, visit
 from tests.harness.server import until
 
+pytestmark = pytest.mark.no_jobs
+
 WATCH_FOR_DIALOG = """() => new MutationObserver(() => (window.dialogCame = true))
   .observe(document.body, { attributeFilter: ["inert"], subtree: true })"""
 

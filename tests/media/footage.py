@@ -1,6 +1,7 @@
 """Generated videos, and ways to look at what an import left."""
 
 import io
+import os
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -51,4 +52,6 @@ def shown(clinic, frame):
 
 
 def files_in(home, *folders):
-    return [path for name in folders for path in (home.path / name).rglob("*") if path.is_file()]
+    """Unlike rglob, os.walk bears with a folder that a job removes meanwhile."""
+    walked = (step for name in folders for step in os.walk(home.path / name))
+    return [Path(folder, file) for folder, _, files in walked for file in files]

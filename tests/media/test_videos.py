@@ -12,7 +12,7 @@ from polypdesk.core import playback
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.errors import Forbidden, Refused
 from polypdesk.core.intake.placing import CasePer
-from polypdesk.core.library import cutting
+from polypdesk.core.library import cutting, erasure
 from polypdesk.core.library.cutting import Cut, Pick
 from polypdesk.core.library.editing import Details
 from polypdesk.db.tables import Case, Clip
@@ -156,3 +156,14 @@ def test_an_admin_who_has_yet_to_read_a_video_gets_neither_its_name_nor_its_pati
     assert sent() == [True] * 3
     with pytest.raises(Forbidden):
         cut(clinic, clip, 10, 12, [11], clinic.user("rex", role=Role.REVIEWER))
+
+
+def test_erasing_a_patient_takes_their_video_and_all_that_was_made_from_it(clinic):
+    study, home = clinic.study(), clinic.home
+    clip = procedure(clinic, study)
+    case = cut(clinic, clip, 2, 6, [3], details=Details(patient="P1"))
+    playback.stretch(home, case, clip)
+    shown(clinic, frames_of(clinic, case)[0])
+    erasure.erase(home, OPERATOR, study, patient="P1")
+    assert clinic.all(select(Clip)) == clinic.all(select(Case)) == []
+    assert [path.name for path in files_in(home, ".") if "sqlite" not in path.name] == []

@@ -9,6 +9,7 @@ from tests.review.panel import Panel
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.no_jobs
 def test_an_admin_sets_cases_aside_and_a_novice_learns_from_them(clinic, server, browser):
     panel = Panel(clinic, novices=1, fields=("sano",))
     said = {"findings": {"sano": "II"}, "note": "a private note"}

@@ -13,6 +13,7 @@ SCROLLS = "node => node.scrollHeight > node.clientHeight"
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.no_jobs
 def test_a_reviewer_works_through_the_queue_by_keyboard(clinic, panel, server, browser):
     box = {"frame": 0, "x": 20, "y": 30, "width": 80, "height": 60}
     split = panel.case(Answer.ADENOMA, Answer.SERRATED, note=NOTE, boxes=[box])

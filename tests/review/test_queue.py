@@ -1,12 +1,12 @@
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from polypdesk.core.curation.doubts import Doubt
 from polypdesk.core.next_steps import next_steps
 from polypdesk.core.progress import study_progress
 from polypdesk.core.reading import blinding
 from polypdesk.core.review import evidence, queue
-from polypdesk.db.tables import AuditEvent, Exposure
+from polypdesk.db.tables import Assignment, AuditEvent, Exposure
 from polypdesk.db.terms import Answer, Level, Role, Turn
 from tests.review.panel import Panel, judge
 
@@ -66,7 +66,7 @@ def test_a_reviewer_meets_no_case_before_reading_it_and_its_repeat(clinic, monke
     monkeypatch.setattr("polypdesk.core.reading.reads._chance.random", lambda: 0.1)
     panel.answer(reader, twice, NORMAL)
     assert panel.queue(reader) == [once.id]
-    monkeypatch.setattr("polypdesk.core.reading.queue._due", lambda *_: True)
+    clinic.do(lambda session: session.execute(update(Assignment).values(due_count=0)))
     [repeat] = clinic.lease(reader, panel.study).assignments
     assert (repeat.turn, panel.queue(reader)) == (Turn.LEASED, [once.id])
     clinic.answer(reader, repeat)
