@@ -15,7 +15,8 @@ from polypdesk.db.tables import Case, Suggestion, User
 from polypdesk.db.terms import Answer, CaseStatus, Role, Source
 
 SHOWN = 4
-AT_ONCE = 2000
+# Few enough embeddings to stay in the processor's cache.
+AT_ONCE = 128
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,10 @@ def nearest(session: Session, reviewer: User, model_id: int, case: Case) -> list
         ~blinding.masked(session, reviewer),
     )
     best: list[tuple[int, float]] = []
-    for rows in session.execute(listing.execution_options(yield_per=AT_ONCE)).partitions():
+    embedding, streamed = unpack_embedding(own.embedding), {"yield_per": AT_ONCE}
+    for rows in session.connection().execute(listing, execution_options=streamed).partitions():
         others = {case_id: unpack_embedding(packed) for case_id, packed in rows}
-        best += most_similar(unpack_embedding(own.embedding), others, limit=SHOWN)
+        best += most_similar(embedding, others, limit=SHOWN)
     return [case_id for case_id, _ in sorted(best, key=lambda each: -each[1])[:SHOWN]]
 
 
