@@ -171,7 +171,8 @@ def _gather(session: Session, chosen: tuple[ColumnElement[bool], ...]) -> list[F
     cases = {}
     row: Any
     for row in _rows(session, listing.order_by(Case.id)):
-        cases[row[0]] = FrozenCase(*row[:5], [], [], *row[5:])
+        values: list[Any] = [*row[:5], [], [], *row[5:]]
+        cases[row[0]] = FrozenCase(*values)
     frames = select(
         *(Case.id, Frame.id, Image.sha256, Image.format, cast(Image.field, Text), Frame.light),
         *(Frame.magnified, Frame.dropped),
