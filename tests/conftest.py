@@ -71,11 +71,12 @@ def sqlite_template(tmp_path_factory):
 def settings(backend, request, tmp_path):
     template, folder = request.getfixturevalue(f"{backend}_template"), tmp_path / "home"
     if backend == "sqlite":
-        return Settings(home=shutil.copytree(template, folder))
+        yield Settings(home=shutil.copytree(template, folder))
+        return
     server = request.getfixturevalue("postgres_server")
     url = server.new_database(template)
-    request.addfinalizer(lambda: server.drop(url))
-    return Settings(home=folder, database_url=url)
+    yield Settings(home=folder, database_url=url)
+    server.drop(url)
 
 
 @pytest.fixture
