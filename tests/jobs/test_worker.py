@@ -50,6 +50,14 @@ def caught_decoding(clinic, parent, job):
     return process
 
 
+def hold_up(clinic, process):
+    """Suspend it, but never inside a write, where it would keep SQLite's lock."""
+    with clinic.home.db.write() as session:
+        session.connection()
+        process.suspend()
+        until(lambda: process.status() == psutil.STATUS_STOPPED)
+
+
 def ended(clinic, job):
     until(lambda: clinic.now(job).state not in ledger.OPEN, PATIENCE)
     return clinic.now(job)
@@ -109,7 +117,7 @@ def test_an_import_does_not_wait_behind_another_queue_and_a_refusal_is_shown(cli
     study = clinic.study()
     clinic.files(study, {"clip.mp4": video(4)})
     held_up = descendant(worker, "run")
-    held_up.suspend()
+    hold_up(clinic, held_up)
     try:
         job = ended(clinic, order(clinic, study, {"Thumbs.db": b"x"}))
         assert (job.state, job.outcome["cause"][:21]) == (JobState.FAILED, "There are no pictures")

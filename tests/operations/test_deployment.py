@@ -24,7 +24,7 @@ from tests.harness.browser import COUNTER, all_saved, look, press_and_look, sign
 from tests.harness.clinic import Clinic, jpeg
 from tests.harness.postgres import free_port
 from tests.harness.server import POLYPDESK, environment, polypdesk, until
-from tests.jobs.test_worker import PATIENCE, caught_decoding, ended, order, slow_files
+from tests.jobs.test_worker import PATIENCE, caught_decoding, ended, hold_up, order, slow_files
 
 DOCKER = Path(__file__).parents[2] / "docker"
 SERVICES = yaml.safe_load((DOCKER / "compose.yaml").read_text())["services"]
@@ -131,7 +131,7 @@ def test_two_workers_share_a_queue_and_one_finishes_the_job_of_the_other(clinic,
     first = start(command, env=env)
     slow = order(clinic, study, slow_files())
     held_up = caught_decoding(clinic, first, slow)
-    held_up.suspend()
+    hold_up(clinic, held_up)
     try:
         [dead] = clinic.all(select(Worker.name))
         start(command, env=env)
