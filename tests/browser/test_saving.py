@@ -17,6 +17,15 @@ pytestmark = pytest.mark.no_jobs
 WATCH_FOR_DIALOG = """() => new MutationObserver(() => (window.dialogCame = true))
   .observe(document.body, { attributeFilter: ["inert"], subtree: true })"""
 
+# Timed in the page: a busy test driver could leave a whole look between the two.
+DOUBLE_PRESS = """async () => {
+  const presses = [1, 2].map(() => new KeyboardEvent("keydown", { code: "Digit1" }));
+  for (const press of presses) {
+    document.body.dispatchEvent(press);
+    await new Promise((resolve) => setTimeout(resolve, 80));
+  }
+}"""
+
 
 def stored(clinic, column=Read.answer):
     return clinic.all(select(column).order_by(Read.id))
@@ -78,7 +87,7 @@ def test_a_double_press_a_held_key_and_a_typed_note(clinic, study, reader, serve
     clinic.cases(study, 8)
     page = visit(browser, server, "reader", "/label")
     hold_a_hand(page)
-    page.keyboard.type("11")
+    page.evaluate(DOUBLE_PRESS)
     look(page, 1)
     for _ in range(8):
         page.keyboard.down("2")
