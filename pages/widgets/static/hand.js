@@ -133,6 +133,7 @@ export class Hand {
     await this.outbox.flush();
     await post(`${this.path}/retry-skipped`).catch((error) => (this.failure = error));
     this.behind = this.behind.filter((card) => card.draft.answer);
+    await this.#leasing; // one that is already on its way may not hold the skipped cases
     await this.lease();
     await this.count();
   }
