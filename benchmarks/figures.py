@@ -24,6 +24,7 @@ class Figure:
     peer: str = ""
     theirs: float | None = None
     more_is_better: bool = False
+    setting: str = ""  # figures that differ only in this stand side by side
 
     @property
     def ratio(self) -> float | None:
