@@ -4,16 +4,19 @@ import datetime as dt
 import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from sqlalchemy import insert, literal, select, text
+from sqlalchemy import insert, literal, select, text, update
 
+from polypdesk.core.collector import collector_paused
 from polypdesk.core.curation import groups, labels
 from polypdesk.core.home import open_home
 from polypdesk.core.pixels.picture import Box
 from polypdesk.core.settings import Settings
+from polypdesk.db.bulk import insert_rows
 from polypdesk.db.statements import insert_many
 from polypdesk.db.tables import Assignment, Case, Frame, Histology, Image, Read, Study, User, now
 from polypdesk.db.terms import Answer, Level, Light, ReadKind, Turn
@@ -21,7 +24,7 @@ from tests.harness.clinic import Clinic
 from tests.harness.postgres import Postgres
 from tests.pixels.samples import HD_FIELD, encoded, screen, textured_frame
 
-DATABASES = ("sqlite", "postgresql")
+DATABASES = {"sqlite": "SQLite", "postgresql": "PostgreSQL"}
 CLASSES = list(Answer)[:4]
 FULL_HD = Box(0, 0, 1920, 1080)
 
@@ -38,6 +41,7 @@ def empty_clinic(database: str) -> Iterator[Clinic]:
         yield Clinic(home)
 
 
+@cache
 def hd_jpeg(seed: int, *, bordered: bool = False) -> bytes:
     """A 1920x1080 frame: all mucosa, or a processor's screen with a field to be cut out."""
     frame = textured_frame(seed, FULL_HD[2:])
@@ -88,6 +92,21 @@ def add_cases(
     return list(case_ids)
 
 
+def shrink_pictures(clinic: Clinic) -> None:
+    """Give each image a file of its own, of 1 kB and with a true hash, for what reads them all."""
+    home, small = clinic.home, encoded(textured_frame(0, (48, 32)))
+    changes = []
+    with home.db.write() as session:
+        for image_id, old in session.execute(select(Image.id, Image.sha256)).all():
+            home.image(old, "jpeg").unlink()
+            data = small + old.encode()
+            path = home.image(sha256 := hashlib.sha256(data).hexdigest(), "jpeg")
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(data)
+            changes.append({"id": image_id, "sha256": sha256})
+        session.execute(update(Image), changes)
+
+
 def add_reads(
     clinic: Clinic, study: Study, case_ids: Sequence[int], readers: Sequence[tuple[User, Level]]
 ) -> None:
@@ -95,20 +114,20 @@ def add_reads(
     random = np.random.default_rng(study.id)
     truth = random.choice(4, len(case_ids), p=[0.15, 0.25, 0.1, 0.5])
     same = {"client_id": "simulated", "sequence": 1, "round": 1, "protocol_version": 1}
-    same |= {"kind": ReadKind.ANSWER, "aided": False, "flagged": False, "made_at": now()}
-    same |= {"frames_seen": [], "frames_without_lesion": [], "boxes": [], "seconds": 5.0}
-    with clinic.home.db.write() as session:
+    same |= {"kind": ReadKind.ANSWER, "aided": False, "flagged": False, "seconds": 5.0}
+    same |= {"frames_seen": [], "frames_without_lesion": [], "boxes": []}
+    same |= {"made_at": now(), "stored_at": now()}
+    with collector_paused(), clinic.home.db.write() as session:
         for reader, level in readers:
             slips = random.random(len(truth)) < (0.2 if level == Level.EXPERT else 0.4)
             answers = np.where(slips, random.integers(4, size=len(truth)), truth).tolist()
             sure = (random.random(len(truth)) < 0.7).tolist()
             rows = [
-                same
-                | {"case_id": case, "reader_id": reader.id, "level": level}
-                | {"answer": CLASSES[answer], "findings": _findings(answer, high)}
+                (case, CLASSES[answer], _findings(answer, high))
                 for case, answer, high in zip(case_ids, answers, sure, strict=True)
             ]
-            insert_many(session, Read, rows)
+            names = "case_id", "answer", "findings"
+            insert_rows(session, Read, names, rows, reader_id=reader.id, level=level, **same)
         turns = {
             "study_id": literal(study.id),
             "turn": literal(Turn.READ.value),
@@ -128,6 +147,7 @@ def add_reads(
     _analyse(clinic)
 
 
+@cache
 def _findings(answer: int, high: bool) -> dict[str, str]:
     adenoma = CLASSES[answer] == Answer.ADENOMA
     nice = dict.fromkeys(("nice_colour", "nice_vessels", "nice_surface"), "2" if adenoma else "1")

@@ -1,42 +1,76 @@
 """Key to next frame painted, timed inside the page, on 1920x1080 frames."""
 
 import statistics
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from playwright.sync_api import Browser
+from playwright.sync_api import Browser, Page
 from sqlalchemy import func, select
 
-from benchmarks.filling import DATABASES, add_cases, empty_clinic
+from benchmarks import label_studio
+from benchmarks.figures import Figure, Options
+from benchmarks.filling import add_cases, empty_clinic
 from polypdesk.db.tables import Read
-from tests.harness.browser import all_saved, chromium, look, press_and_look, visit
+from tests.harness.browser import LOOK_MS, all_saved, chromium, look, press_and_look, visit
 from tests.harness.server import Server
 
-READS = 100
+CASES, READS, PEER_READS = 1000, 100, 30
 DESKTOP = {"width": 1920, "height": 1080}
 # From the key's own time stamp to the first task after the frame's paint.
-STOPWATCH = """() => {
+STOPWATCH = """(() => {
   window.gaps = [];
   let pressed;
   addEventListener("keydown", (event) => (pressed = event.timeStamp), true);
   addEventListener("polypdesk-painted", () => pressed && gaps.push(performance.now() - pressed));
-}"""
+})();"""
+# Sends that event in the peer's page, when a new frame has been decoded and painted.
+PEER_PAINTED = """
+const shown = new Set();
+document.addEventListener("load", async ({ target }) => {
+  if (target.width !== 1300 || shown.has(target.src)) return;
+  shown.add(target.src);
+  await target.decode().catch(() => {});
+  await new Promise(requestAnimationFrame);
+  const { port1, port2 } = new MessageChannel();
+  port1.onmessage = () => {
+    window.painted = shown.size;
+    dispatchEvent(new Event("polypdesk-painted"));
+  };
+  port2.postMessage(null);
+}, true);"""
 
 
-@dataclass(frozen=True)
-class Setting:
-    name: str
-    database: str = "sqlite"
-    cases: int = 1000
-    round_trip_ms: int = 0
-    bordered: bool = False
+def measure(options: Options) -> Iterator[Figure]:
+    settings = {"": (0, False), ", over a 50 ms link": (50, False), ", cut to its field": (0, True)}
+    with chromium() as browser:
+        for name, (round_trip_ms, bordered) in settings.items():
+            with empty_clinic("sqlite") as clinic:
+                study = clinic.study(fields=("confidence", "nice", "sano", "wasp"))
+                add_cases(clinic, study, CASES, bordered=bordered)
+                clinic.user("reader", study)
+                with Server(clinic.home.settings) as server:
+                    gaps = key_to_paint(browser, server, "reader", round_trip_ms)
+                assert clinic.all(select(func.count(Read.id))) == [READS]
+            theirs = []
+            if options.label_studio and not bordered:
+                theirs = _peer(browser, label_studio.shared(options.label_studio), round_trip_ms)
+            yield from gap_figures(f"Key to next frame{name}", gaps, 20, 50, theirs)
 
 
-SETTINGS = [
-    Setting("1,000 cases"),
-    Setting("50 ms link", round_trip_ms=50),
-    Setting("frames cut to their field", bordered=True),
-    *(Setting(f"100,000 cases, {each}", each, cases=100_000) for each in DATABASES),
-]
+def gap_figures(
+    job: str,
+    gaps: Sequence[float],
+    median_target: float | None,
+    p95_target: float | None,
+    theirs: Sequence[float] = (),
+    **more: Any,
+) -> Iterator[Figure]:
+    def p95(values: Sequence[float]) -> float:
+        return statistics.quantiles(values, n=20, method="inclusive")[-1]
+
+    for summary, target in (statistics.median, median_target), (p95, p95_target):
+        peer = {"peer": label_studio.NAME, "theirs": summary(theirs)} if theirs else {}
+        yield Figure(f"{job}, {summary.__name__}", summary(gaps), "ms", target, **peer, **more)
 
 
 def key_to_paint(
@@ -44,13 +78,8 @@ def key_to_paint(
 ) -> list[float]:
     """A reader answers three or four cases a second."""
     page = visit(browser, server, reader, viewport=DESKTOP)
-    # Before the viewer's own listener, which lets no key past it.
-    page.evaluate(STOPWATCH)
-    if round_trip_ms:
-        link = {"latency": round_trip_ms, "downloadThroughput": -1, "uploadThroughput": -1}
-        tools = page.context.new_cdp_session(page)
-        tools.send("Network.enable")
-        tools.send("Network.emulateNetworkConditions", {"offline": False, **link})
+    page.evaluate(STOPWATCH)  # before the viewer's own listener, which lets no key past it
+    _delay(page, round_trip_ms)
     page.get_by_role("button", name="Start labelling").click()
     look(page)
     for number in range(READS):
@@ -62,23 +91,26 @@ def key_to_paint(
     return gaps
 
 
-def summary(gaps: list[float]) -> str:
-    p95 = statistics.quantiles(gaps, n=20)[-1]
-    return f"median {statistics.median(gaps):.1f} ms, p95 {p95:.1f} ms"
+def _peer(browser: Browser, peer: label_studio.LabelStudio, round_trip_ms: int) -> list[float]:
+    """It takes two keys, of which only the second is timed. The first two reads warm it up."""
+    project = peer.unread_project(CASES, "html")
+    with peer.page(browser, DESKTOP) as page:
+        page.add_init_script(STOPWATCH + PEER_PAINTED)
+        page.goto(f"/projects/{project}/data?labeling=1")
+        look(page)
+        _delay(page, round_trip_ms)
+        for number in range(PEER_READS + 2):
+            page.keyboard.press("1234"[number % 4])
+            page.wait_for_timeout(LOOK_MS)
+            press_and_look(page, "Control+Enter")
+        gaps: list[float] = page.evaluate("gaps")
+    assert len(gaps) == PEER_READS + 2
+    return gaps[2:]
 
 
-def main() -> None:
-    with chromium() as browser:
-        for setting in SETTINGS:
-            with empty_clinic(setting.database) as clinic:
-                study = clinic.study(fields=("confidence", "nice", "sano", "wasp"))
-                add_cases(clinic, study, setting.cases, bordered=setting.bordered)
-                clinic.user("reader", study)
-                with Server(clinic.home.settings) as server:
-                    gaps = key_to_paint(browser, server, "reader", setting.round_trip_ms)
-                assert clinic.all(select(func.count(Read.id))) == [READS]
-            print(f"Key to next frame, {setting.name}: {summary(gaps)} (target 20, 50)", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def _delay(page: Page, round_trip_ms: int) -> None:
+    if round_trip_ms:
+        link = {"latency": round_trip_ms, "downloadThroughput": -1, "uploadThroughput": -1}
+        tools = page.context.new_cdp_session(page)
+        tools.send("Network.enable")
+        tools.send("Network.emulateNetworkConditions", {"offline": False, **link})
