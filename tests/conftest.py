@@ -1,20 +1,35 @@
 """A test that uses `home` runs on both databases, each built by the real migrations."""
 
+import gc
 import os
 import shutil
 
 import pytest
+from argon2 import PasswordHasher
 from hypothesis import settings as property_settings
+from sqlalchemy import Engine, event
 
+from polypdesk.core.accounts import passwords
 from polypdesk.core.home import open_home
 from polypdesk.core.settings import PREFIX, Settings
 from tests.harness import browser as browsers
-from tests.harness import postgres
+from tests.harness import forks, postgres
+from tests.harness import server as servers
 from tests.harness.clinic import Clinic
 from tests.harness.server import Server
 
 property_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 property_settings.load_profile("seeded")
+
+
+class Compiled(dict):
+    """SQL compiled once for all the engines of a kind. Each test has an engine of its own."""
+
+    def get(self, key):
+        return super().get((key[0].name, *key[1:]))
+
+    def __setitem__(self, key, statement):
+        super().__setitem__((key[0].name, *key[1:]), statement)
 
 
 def pytest_addoption(parser):
@@ -26,6 +41,15 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "no_jobs: the server needs no worker")
     for name in [name for name in os.environ if name.startswith(PREFIX)]:
         del os.environ[name]
+    servers.launch = forks.Fork
+    # A hash states its own cost, so the server checks these as quickly.
+    passwords._hasher = PasswordHasher(time_cost=1, memory_cost=8, parallelism=1)
+    shared = {"compiled_cache": Compiled()}
+    event.listen(Engine, "engine_connect", lambda opened: opened.execution_options(**shared))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would search all of torch
 
 
 def pytest_generate_tests(metafunc):

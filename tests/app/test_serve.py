@@ -5,6 +5,7 @@ import psutil
 import pytest
 
 from polypdesk.app.server import check_address
+from polypdesk.core.accounts import sign_ins
 from polypdesk.core.errors import Refused
 from polypdesk.core.settings import Settings, load_settings
 from tests.harness.postgres import free_port
@@ -42,7 +43,10 @@ def test_a_bad_setting_is_named(monkeypatch):
         load_settings()
 
 
-def test_a_first_start_with_a_certificate_serves_https_and_stops_with_its_worker(tmp_path):
+def test_a_first_start_with_a_certificate_serves_https_and_stops_with_its_worker(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("tests.harness.server.launch", subprocess.Popen)  # the installed command
     cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
     command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -out cert.pem"
     command += " -keyout key.pem -addext subjectAltName=IP:127.0.0.1"
@@ -68,12 +72,16 @@ def test_a_file_that_is_no_certificate_is_refused():
 @pytest.mark.sqlite_only
 def test_behind_a_proxy_guesses_are_counted_for_the_client_and_not_the_proxy(clinic):
     clinic.user("reader")
-    with Server(clinic.home.settings, behind_tls_proxy=True, public_url=PUBLIC) as server:
+    for n in range(29):
+        with pytest.raises(Refused, match="password is wrong"):
+            sign_ins.sign_in(clinic.home, f"n{n}", PASSWORD, address="192.0.2.1")
+    proxied = {"behind_tls_proxy": True, "public_url": PUBLIC}
+    with Server(clinic.home.settings, "--no-worker", **proxied) as server:
         proxy = server.client()
 
         def sign_in(name, client):
             headers = {"Host": "polypdesk.example.org", "Origin": PUBLIC, "X-Forwarded-For": client}
             return proxy.post("/signin", data={"name": name, "password": PASSWORD}, headers=headers)
 
-        assert [sign_in(f"n{n}", "192.0.2.1").status_code for n in range(31)][-2:] == [401, 429]
+        assert [sign_in(name, "192.0.2.1").status_code for name in "ab"] == [401, 429]
         assert "Secure" in sign_in("reader", "192.0.2.2").headers["set-cookie"]

@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.harness.server import PASSWORD
 
-MISSING = "Chromium is not installed (Debian: apt-get install chromium), nor named in CHROMIUM"
+MISSING = "Chromium is not installed (Debian: chromium-headless-shell), nor named in CHROMIUM"
 QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -31,7 +31,9 @@ expect.set_options(timeout=30_000)
 
 
 def executable():
-    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    """The headless shell is Chromium without its own windows, which cost a second a visit."""
+    usual = "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"
+    names = os.environ.get("CHROMIUM", ""), *usual
     return next(filter(None, map(shutil.which, names)), None)
 
 

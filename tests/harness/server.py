@@ -6,8 +6,9 @@ import ssl
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import httpx
 
@@ -15,6 +16,8 @@ from tests.harness.postgres import free_port
 
 PASSWORD = "a made-up password"
 POLYPDESK = Path(sys.executable).with_name("polypdesk")
+# Benchmarks time the whole start. Tests put forks.Fork here.
+launch = subprocess.Popen
 
 
 def environment(settings, **more):
@@ -26,9 +29,18 @@ def environment(settings, **more):
 
 def polypdesk(settings, *arguments, stdin="", **more):
     command = [POLYPDESK, *map(str, arguments)]
-    return subprocess.run(
-        command, env=environment(settings, **more), input=stdin, capture_output=True, text=True
-    )
+    with TemporaryDirectory() as folder, ExitStack() as stack:
+        given, out, err = (Path(folder, name) for name in ("in", "out", "err"))
+        given.write_text(stdin)
+        status = launch(
+            command,
+            env=environment(settings, **more),
+            cwd=Path.cwd(),
+            stdin=stack.enter_context(given.open()),
+            stdout=stack.enter_context(out.open("w")),
+            stderr=stack.enter_context(err.open("w")),
+        ).wait()
+        return subprocess.CompletedProcess(command, status, out.read_text(), err.read_text())
 
 
 def until(condition, seconds=30):
@@ -48,11 +60,12 @@ class Server:
         self._clients = []
 
     def start(self):
-        with self.log.open("a") as log:
-            self.process = subprocess.Popen(
+        with self.log.open("a") as log, Path(os.devnull).open() as nothing:
+            self.process = launch(
                 [POLYPDESK, "serve", "--port", str(self.port), *self.arguments],
                 env=environment(self.settings, **self.more),
                 cwd=self.log.parent,
+                stdin=nothing,
                 stdout=log,
                 stderr=log,
             )
