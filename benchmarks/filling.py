@@ -157,5 +157,5 @@ def _findings(answer: int, high: bool) -> dict[str, str]:
 def _analyse(clinic: Clinic) -> None:
     """What PostgreSQL's autovacuum does by itself within a minute of a large import."""
     if not clinic.home.db.sqlite:
-        with clinic.home.db.glance() as session:
-            session.execute(text("VACUUM ANALYZE"))
+        with clinic.home.db.glance() as connection:
+            connection.execute(text("VACUUM ANALYZE"))

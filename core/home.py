@@ -21,7 +21,7 @@ class Home:
     db: Database
 
     def image(self, sha256: str, format: str) -> Path:
-        return self.path / "images" / sha256[:2] / f"{sha256}.{format}"
+        return self.path / f"images/{sha256[:2]}/{sha256}.{format}"
 
     def clip(self, code: str) -> Path:
         """The folder of a source video and all that is derived from it."""

@@ -1,9 +1,8 @@
 """Writes that arrive while another is under way share the next transaction."""
 
-import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Generic, TypeVar
 
 from sqlalchemy.orm import Session
@@ -22,16 +21,19 @@ class Batcher(Generic[Item, Result]):
     ) -> None:
         self._database, self._write = database, write
         self._waiting: deque[tuple[Item, Future[Result]]] = deque()
-        self._turn = threading.Lock()
+        self._writer = ThreadPoolExecutor(1)
 
-    def __call__(self, item: Item) -> Result:
-        """Returns once the item is committed."""
+    def submit(self, item: Item) -> Future[Result]:
+        """The future is done once the item is committed. It cannot be cancelled."""
         future: Future[Result] = Future()
+        future.set_running_or_notify_cancel()
         self._waiting.append((item, future))
-        with self._turn:
-            if not future.done():
-                self._commit([self._waiting.popleft() for _ in range(len(self._waiting))])
-        return future.result()
+        self._writer.submit(self._commit_waiting)
+        return future
+
+    def _commit_waiting(self) -> None:
+        if batch := [self._waiting.popleft() for _ in range(len(self._waiting))]:
+            self._commit(batch)
 
     def _commit(self, batch: list[tuple[Item, Future[Result]]]) -> None:
         try:

@@ -50,9 +50,9 @@ class Database:
             event.listen(self.engine, "connect", _configure_postgresql)
             event.listen(self.engine, "checkout", _ping_if_idle)
 
-    def glance(self) -> Session:
-        """For a lone query, which is quicker with no transaction round it."""
-        return Session(self._glancer)
+    def glance(self) -> Connection:
+        """For a lone query, which is several times quicker with no session or transaction."""
+        return self._glancer.connect()
 
     @contextmanager
     def read(self) -> Iterator[Session]:

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import (
     JSON,
     ColumnElement,
+    Row,
     Select,
     SQLColumnExpression,
     any_,
@@ -40,7 +41,7 @@ def rows_among(
     statement: Select[*tuple[Any, ...]],
     column: QueryableAttribute[Any],
     values: Iterable[int],
-) -> Sequence[Sequence[Any]]:
+) -> Sequence[Row[*tuple[Any, ...]]]:
     """Run a constant statement `among` these values, without the cost of building it again."""
     narrowed = _narrowed(_on_sqlite(session), statement, column)
     return session.connection().execute(narrowed, {"among": list(values)}).all()

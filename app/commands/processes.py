@@ -39,7 +39,7 @@ def serve(
     worker: Annotated[bool, typer.Option(help="Start a worker beside the server.")] = True,
 ) -> None:
     """Start the web server and one worker."""
-    from polypdesk.app import server
+    from polypdesk.app import preflight, server
     from polypdesk.core.accounts.links import first_admin_link
     from polypdesk.core.home import open_home
     from polypdesk.core.operations import logs
@@ -48,8 +48,8 @@ def serve(
     logs.start("server")
     queues = _chosen(queue, skip_queue)
     settings = load_settings(host=host, port=port)
-    server.check_address(settings)
-    server.check_provider(settings)
+    preflight.check_address(settings)
+    preflight.check_provider(settings)
     # The web server passes the signal on once it has stopped. Leave in order, to clean up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with ExitStack() as stack:

@@ -1,5 +1,6 @@
 """The routes of the Label page. A reader names a case by its ticket and by nothing else."""
 
+import asyncio
 from functools import cache
 from typing import Annotated, Any
 
@@ -24,24 +25,22 @@ OUTBOX = TypeAdapter(Outbox)
 FINDINGS = TypeAdapter(dict[str, str])
 
 
-def store_reads(call: Call) -> object:
+async def store_reads(call: Call) -> object:
     outbox = call.json(OUTBOX)
     if outbox.user != call.user.code:
         return JSONResponse({"error": "These reads belong to someone else's sign-in."}, 401)
-    return _desk(call.home.db)((call.user, outbox.reads))
+    return await asyncio.wrap_future(_desk(call.home.db).submit((call.user, outbox.reads)))
 
 
 @cache
 def _desk(database: Database) -> Batcher[reads.Delivery, reads.Receipt]:
-    return Batcher(database, reads.submit_together)
+    return Batcher(database, reads.submit)
 
 
 def lease(call: Call) -> object:
     with call.home.db.write() as session:
         study = call.study(session)
-        suggestion = showing.timing(
-            session, study
-        )  # before the lease, which holds up other readers
+        suggestion = showing.timing(session, study)  # first, as the lease holds up other readers
         hand = queue.lease(session, call.user, study, minutes=call.home.settings.lease_minutes)
         return {
             "user": call.user.code,
@@ -69,8 +68,8 @@ def retry_skipped(call: Call) -> None:
 
 
 def frame(call: Call) -> Response:
-    with call.home.db.glance() as session:
-        image = cards.image_of(session, call.user, call["ticket"], call["number"])
+    with call.home.db.glance() as connection:
+        image = cards.image_of(connection, call.user, call["ticket"], call["number"])
     data, media_type = images.view(call.home, image)
     return Response(data, media_type=media_type)
 

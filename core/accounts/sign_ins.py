@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 from sqlalchemy import bindparam, delete, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, make_transient_to_detached
 
 from polypdesk.core import audit
 from polypdesk.core.accounts.passwords import hash_token, matches, new_token
@@ -76,11 +76,11 @@ def signed_in(home: Home, token: str | None, *, activity: bool = False) -> User 
         return None
     token_hash, moment = hash_token(token), now()
     idle = timedelta(minutes=home.settings.idle_minutes)
-    with home.db.glance() as session:
-        row = session.execute(_HOLDER, {"token_hash": token_hash}).first()
+    with home.db.glance() as connection:
+        row = connection.execute(_HOLDER, {"token_hash": token_hash}).first()
     if row is None:
         return None
-    user, started_at, active_at = row
+    *values, started_at, active_at = row
     if moment - active_at > idle or moment - started_at > LONGEST_SIGN_IN:
         return None
     if activity and moment - active_at > idle / 30:
@@ -88,6 +88,8 @@ def signed_in(home: Home, token: str | None, *, activity: bool = False) -> User 
         with suppress(Refused), refusing_a_full_disk(), home.db.write() as session:
             touch = update(SignIn).filter_by(token_hash=token_hash)
             session.execute(touch.values(active_at=moment))
+    user = User(**dict(zip(row._fields, values, strict=False)))
+    make_transient_to_detached(user)
     return user
 
 

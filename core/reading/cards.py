@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import bindparam, exists, select
+from sqlalchemy import Connection, bindparam, exists, select
 from sqlalchemy.orm import Session, aliased
 
 from polypdesk.core.errors import NotFound
 from polypdesk.core.reading.hints import Hint, hint
 from polypdesk.core.reading.protocol import protocol_of
 from polypdesk.core.reading.schemes import NOT_ANSWERED
-from polypdesk.db.statements import among
+from polypdesk.db.statements import rows_among
 from polypdesk.db.tables import Assignment, Case, Enrolment, Frame, Image, Read, Study, User
 from polypdesk.db.terms import CaseStatus, Light, Turn
 
@@ -31,10 +31,16 @@ _TICKET = (
         Case.status == CaseStatus.ACTIVE,
     )
 )
+_PICTURE = Image.sha256, Image.format, Image.width, Image.height, Image.field
 _IMAGES = (
-    _TICKET.with_only_columns(Assignment.frames, Frame.id, Image)
+    _TICKET.with_only_columns(Assignment.frames, Frame.id, *_PICTURE)
     .join(Frame, Frame.case_id == Assignment.case_id)
     .join(Image, Image.id == Frame.image_id)
+)
+_VIEWS = (
+    select(Frame.id, Image.field, Frame.light, Frame.magnified, Case.clip_id)
+    .join_from(Frame, Image)
+    .join(Case)
 )
 
 
@@ -58,9 +64,7 @@ class Card:
 
 def cards(session: Session, assignments: Sequence[Assignment]) -> list[Card]:
     ids = [frame for assignment in assignments for frame in assignment.frames or []]
-    rows = select(Frame.id, Image.field, Frame.light, Frame.magnified, Case.clip_id)
-    rows = rows.join_from(Frame, Image).join(Case).where(among(session, Frame.id, ids))
-    frames = {row.id: row for row in session.execute(rows)}
+    frames = {row.id: row for row in rows_among(session, _VIEWS, Frame.id, ids)}
     fields = {frame: row.field for frame, row in frames.items()}
     found = []
     for assignment in assignments:
@@ -106,11 +110,11 @@ def assignment_of(session: Session, reader: User, ticket: str) -> Assignment:
     return assignment
 
 
-def image_of(session: Session, reader: User, ticket: str, number: int) -> Image:
-    rows = session.execute(_IMAGES, {"ticket": ticket, "reader": reader.id}).all()
-    for dealt, frame, image in rows:
+def image_of(connection: Connection, reader: User, ticket: str, number: int) -> Image:
+    rows = connection.execute(_IMAGES, {"ticket": ticket, "reader": reader.id}).all()
+    for dealt, frame, sha256, format, width, height, field in rows:
         if (dealt or [])[number : number + 1] == [frame]:
-            return image
+            return Image(sha256=sha256, format=format, width=width, height=height, field=field)
     raise NotFound("The case has no such frame." if rows else NOT_YOURS)
 
 

@@ -87,19 +87,12 @@ def progress(session: Session, reader: User, study: Study) -> ReaderProgress:
     enrolment = _require_enrolment(session, reader, study)
     protocol = protocol_of(session, study)
     seat = has_seat(protocol, enrolment.level)
-    wanted = _mine(enrolment.study_id, enrolment.user_id).where(
-        Assignment.turn != Turn.READ, (Assignment.round > 1) | seat
-    )
+    wanted = _mine(study.id, reader.id).where(Assignment.turn != Turn.READ)
+    wanted = wanted.where((Assignment.round > 1) | seat)
     counting = wanted.with_only_columns(Assignment.turn, func.count()).group_by(Assignment.turn)
     turns = dict(session.execute(counting).all())
-    unseen = (
-        session.scalar(
-            _unseen(enrolment.study_id, enrolment.user_id)
-            .where(seat)
-            .with_only_columns(func.count())
-        )
-        or 0
-    )
+    open_to_them = _unseen(study.id, reader.id).where(seat)
+    unseen = session.scalar(open_to_them.with_only_columns(func.count())) or 0
     read = select(func.count()).select_from(Assignment)
     read = read.filter_by(study_id=study.id, reader_id=reader.id, turn=Turn.READ)
     return ReaderProgress(
@@ -198,13 +191,10 @@ def _deal(session: Session, assignments: Sequence[Assignment], moment: datetime)
 
 
 def _outlook(session: Session, enrolment: Enrolment, protocol: Protocol) -> Outlook:
-    seat, mine = has_seat(protocol, enrolment.level), _mine(enrolment.study_id, enrolment.user_id)
+    whose, seat = (enrolment.study_id, enrolment.user_id), has_seat(protocol, enrolment.level)
+    mine, unseen = _mine(*whose), _unseen(*whose).where(seat)
     lapsed = mine.where(Assignment.turn == Turn.LEASED, seat)
-    if session.scalar(
-        select(
-            _unseen(enrolment.study_id, enrolment.user_id).where(seat).exists() | lapsed.exists()
-        )
-    ):
+    if session.scalar(select(unseen.exists() | lapsed.exists())):
         return Outlook.HELD
     waiting = session.scalar(select(mine.where(Assignment.turn == Turn.WAITING).exists()))
     return Outlook.LATER if waiting else Outlook.FINISHED

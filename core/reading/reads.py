@@ -106,13 +106,11 @@ _HISTORIES = (
 )
 
 
-def submit(session: Session, reader: User, sent: Sequence[dict[str, Any]]) -> Receipt:
-    """Store each submission once, however often or late it comes. A bad one spoils no other."""
-    return submit_together(session, [(reader, sent)])[0]
+def submit(session: Session, deliveries: Sequence[Delivery]) -> list[Receipt]:
+    """Store each submission once, however often or late it comes. A bad one spoils no other.
 
-
-def submit_together(session: Session, deliveries: Sequence[Delivery]) -> list[Receipt]:
-    """As `submit` for each reader, in hardly more statements than for one."""
+    Many readers' deliveries take hardly more statements than one's.
+    """
     receipts, valid = [Receipt() for _ in deliveries], []
     for (reader, sent), receipt in zip(deliveries, receipts, strict=True):
         if not reader.active:

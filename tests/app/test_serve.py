@@ -4,7 +4,7 @@ import subprocess
 import psutil
 import pytest
 
-from polypdesk.app.server import check_address
+from polypdesk.app.preflight import check_address
 from polypdesk.core.accounts import sign_ins
 from polypdesk.core.errors import Refused
 from polypdesk.core.settings import Settings, load_settings

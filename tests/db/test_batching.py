@@ -1,5 +1,4 @@
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 from sqlalchemy import select, text
 
@@ -22,12 +21,11 @@ def test_writes_that_wait_share_a_transaction_and_a_bad_one_fails_alone(clinic):
         return [str(int(name) * 2) for name in names]
 
     batcher = Batcher(clinic.home.db, write)
-    with ThreadPoolExecutor(4) as pool:
-        first = pool.submit(batcher, "1")
-        until(lambda: batches)
-        second, bad, third = (pool.submit(batcher, name) for name in ("2", "bad", "3"))
-        until(lambda: len(batcher._waiting) == 3)
-        go.set()
+    first = batcher.submit("1")
+    until(lambda: batches)
+    second, bad, third = map(batcher.submit, ("2", "bad", "3"))
+    assert not second.cancel()
+    go.set()
     assert [each.result() for each in (first, second, third)] == ["2", "4", "6"]
     assert isinstance(bad.exception(), ValueError)
     assert batches[:2] == [1, 3]
@@ -38,9 +36,9 @@ def test_a_connection_that_postgresql_dropped_is_replaced(postgres_server, tmp_p
     monkeypatch.setattr(engine, "IDLE_SECONDS", 0)
     settings = Settings(home=tmp_path, database_url=postgres_server.new_database())
     home, other = open_home(settings), open_home(settings)
-    with home.db.glance() as session:
-        backend = session.scalar(text("SELECT pg_backend_pid()"))
-    with other.db.glance() as session:
-        assert session.scalar(text("SELECT pg_terminate_backend(:pid, 9000)"), {"pid": backend})
+    with home.db.glance() as connection:
+        backend = connection.scalar(text("SELECT pg_backend_pid()"))
+    with other.db.glance() as connection:
+        assert connection.scalar(text("SELECT pg_terminate_backend(:pid, 9000)"), {"pid": backend})
     with home.db.read() as session:
         assert session.scalar(text("SELECT pg_backend_pid()")) != backend

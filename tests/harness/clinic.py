@@ -97,8 +97,11 @@ class Clinic:
         sent = {"id": secrets.token_hex(8), "ticket": assignment.ticket, "answer": answer}
         return sent | {"sequence": next(self._sequences), "protocol": version} | more
 
+    def deliver(self, reader, sent):
+        return self.do(reads.submit, [(self.now(reader), sent)])[0]
+
     def answer(self, reader, assignment, answer=Answer.ADENOMA, **more):
-        receipt = self.do(reads.submit, reader, [self.submission(assignment, answer, **more)])
+        receipt = self.deliver(reader, [self.submission(assignment, answer, **more)])
         assert not receipt.refused, receipt.refused
 
     def read(self, reader, study, answer=Answer.ADENOMA, **more):

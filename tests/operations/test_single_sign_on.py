@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 from sqlalchemy import select
 
-from polypdesk.app.server import check_provider
+from polypdesk.app.preflight import check_provider
 from polypdesk.core.accounts import identities, links, users
 from polypdesk.core.accounts.identities import Identity
 from polypdesk.core.accounts.roles import OPERATOR

@@ -6,7 +6,7 @@ from sqlalchemy import select
 from polypdesk.core import studies
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.errors import Refused
-from polypdesk.core.reading import blinding, cards, reads
+from polypdesk.core.reading import blinding, cards
 from polypdesk.core.reading.protocol import PRESETS, Preset
 from polypdesk.core.reading.standing import Entry, standing
 from polypdesk.db.tables import Assignment, Image, Read
@@ -40,7 +40,7 @@ SURE = {"findings": {"confidence": "high"}}
 def test_a_read_sent_twice_is_stored_once(clinic, reader, turn):
     sent = clinic.submission(turn, **SURE)
     for _ in range(2):
-        assert clinic.do(reads.submit, reader, [sent, sent]).stored == [sent["id"]] * 2
+        assert clinic.deliver(reader, [sent, sent]).stored == [sent["id"]] * 2
     assert len(clinic.all(select(Read))) == 1
 
 
@@ -58,7 +58,7 @@ def test_an_undo_and_a_change_are_new_rows(clinic, reader, case, turn):
 def test_a_read_that_arrives_after_its_correction_does_not_stand(clinic, reader, case, turn):
     slip, meant = (clinic.submission(turn, answer, **SURE) for answer in ("normal", "adenoma"))
     for sent in meant, slip:
-        clinic.do(reads.submit, reader, [sent])
+        clinic.deliver(reader, [sent])
     assert clinic.now(case).label == Answer.ADENOMA
 
 
@@ -85,7 +85,7 @@ def test_a_bad_read_names_its_cause_and_spoils_no_other(clinic, reader, turn):
     }
     sent = {cause: clinic.submission(turn, **SURE) | change for cause, change in bad.items()}
     good = clinic.submission(turn, **SURE)
-    receipt = clinic.do(reads.submit, reader, [*sent.values(), good])
+    receipt = clinic.deliver(reader, [*sent.values(), good])
     assert receipt.stored == clinic.all(select(Read.client_id)) == [good["id"]]
     for cause, each in sent.items():
         assert cause in receipt.refused[each["id"]]
@@ -94,17 +94,17 @@ def test_a_bad_read_names_its_cause_and_spoils_no_other(clinic, reader, turn):
 def test_nobody_can_change_another_s_read(clinic, study, reader, case, turn):
     clinic.answer(reader, turn, **SURE)
     admin = clinic.user("admin", study, role=Role.ADMIN)
-    receipt = clinic.do(reads.submit, admin, [clinic.submission(turn, None, kind="undo")])
+    receipt = clinic.deliver(admin, [clinic.submission(turn, None, kind="undo")])
     assert (receipt.stored, clinic.now(case).label) == ([], Answer.ADENOMA)
     with pytest.raises(Refused, match="not in your queue"):
-        clinic.do(cards.image_of, admin, turn.ticket, 0)
+        clinic.do(lambda session: cards.image_of(session.connection(), admin, turn.ticket, 0))
 
 
 def test_a_read_made_under_the_last_protocol_is_kept_as_such(clinic, study, reader, turn):
     sent = clinic.submission(turn, findings={"confidence": "high", "sano": "II"})
     bare = PRESETS[Preset.JUST_ME].model_copy(update={"fields": ()})
     clinic.do(studies.change_protocol, OPERATOR, study, bare)
-    clinic.do(reads.submit, reader, [sent])
+    clinic.deliver(reader, [sent])
     [read] = clinic.all(select(Read))
     assert (read.protocol_version, read.findings["sano"]) == (study.protocol_version, "II")
 
