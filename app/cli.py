@@ -6,6 +6,7 @@ import sys
 import typer
 
 from polypdesk.app.commands import agreement, data, models, operations, people, predict, processes
+from polypdesk.core.collector import collect_seldom
 from polypdesk.core.durable import refusing_a_full_disk
 from polypdesk.core.errors import Refused
 
@@ -31,6 +32,7 @@ app.add_typer(people.studies, name="study")
 
 def main() -> None:
     os.umask(0o077)
+    collect_seldom()
     try:
         with refusing_a_full_disk():
             app()

@@ -1,8 +1,15 @@
 """Keeping the garbage collector out of bulk work."""
 
+import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+
+def collect_seldom() -> None:
+    """Call as a process starts. Searching for cycles would take a fifth of its start and end."""
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
 
 
 @contextmanager

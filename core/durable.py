@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,12 +19,21 @@ def write_durably(path: Path, data: bytes) -> None:
         os.fsync(file.fileno())
 
 
-def sync_folders(folders: Iterable[Path]) -> None:
-    """Make the renames into these folders last."""
-    if os.name != "posix":
-        return
-    for folder in folders:
-        descriptor = os.open(folder, os.O_RDONLY)
+def write_ahead(path: Path, data: bytes) -> None:
+    """Write, and set the disk to work, so that a later `sync` has little to wait for."""
+    with path.open("wb") as file:
+        file.write(data)
+        file.flush()
+        if sys.platform == "linux":
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def sync(paths: Iterable[Path]) -> None:
+    """Make these files' contents, or the renames into these folders, last."""
+    for path in paths:
+        if os.name != "posix" and path.is_dir():
+            continue
+        descriptor = os.open(path, os.O_RDONLY if os.name == "posix" else os.O_RDWR)
         try:
             os.fsync(descriptor)
         finally:

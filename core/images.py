@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from polypdesk.core import arrivals
 from polypdesk.core.arrivals import STORE_LOCK as STORE_LOCK
-from polypdesk.core.durable import sync_folders, write_durably
+from polypdesk.core.durable import sync, write_ahead
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.image_cache import ImageCache
@@ -24,7 +24,7 @@ THUMBNAILS = ImageCache("thumbnails", 2**28)
 
 @dataclass(frozen=True, slots=True)
 class Staged:
-    """A picture that is safely on disk, in a scratch folder or already in the store."""
+    """A picture on disk, in a scratch folder or already in the store."""
 
     sha256: str
     format: str
@@ -39,7 +39,7 @@ def stage(home: Home, picture: Picture, scratch_file: Path) -> Staged:
     path = home.image(picture.sha256, picture.format)
     if not path.exists():
         path = scratch_file
-        write_durably(path, picture.data)
+        write_ahead(path, picture.data)
     size = picture.width, picture.height
     return Staged(picture.sha256, picture.format, *size, picture.field, picture.likeness, path)
 
@@ -57,10 +57,11 @@ def store(session: Session, home: Home, pictures: Iterable[Staged]) -> dict[str,
     arrivals.announce(home, (targets[sha256] for sha256 in targets.keys() - known))
     for sha256, target in targets.items():
         try:
+            sync([by_hash[sha256].path])
             by_hash[sha256].path.replace(target)
         except FileNotFoundError:
             raise Refused("Pictures were erased during this import. Run it again.") from None
-    sync_folders([*folders, *{folder.parent for folder in folders}])
+    sync([*folders, *{folder.parent for folder in folders}])
     columns = ("sha256", "format", "width", "height", "field", "likeness")
     fresh = [picture for sha256, picture in by_hash.items() if sha256 not in known]
     insert_many(session, Image, [{name: getattr(each, name) for name in columns} for each in fresh])

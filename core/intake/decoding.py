@@ -6,7 +6,7 @@ import hashlib
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -30,9 +30,10 @@ MAX_STILL_BYTES = 256 * 2**20
 SHORT_CLIP_SECONDS = 90
 KEY_FRAMES = 6
 SECONDS_A_LOOSE_FRAME = 10
-THREADS = min(8, 2 * (os.cpu_count() or 1))
+THREADS = min(8, os.cpu_count() or 1)
 VIDEOS_AT_ONCE = 2
 PIECE = 2**20
+FILES_A_STEP = 100
 
 
 @dataclass(frozen=True)
@@ -77,16 +78,14 @@ class Decoder:
         try:
             futures = [pool.submit(self._decode, number, file) for number, file in enumerate(files)]
             for number, (file, future) in enumerate(zip(files, futures, strict=True)):
-                while True:
+                while not future.done():
                     begun = sum(files[at].size * part for at, part in self._progress.copy().items())
                     self.watch.step(0.95 * (finished + begun) / total, "Reading the files")
-                    try:
-                        decoded.append(future.result(timeout=0.5))
-                    except TimeoutError:
-                        continue
-                    except Refused as error:
-                        report.refuse(file.name, error)
-                    break
+                    wait(futures[number : number + FILES_A_STEP], timeout=0.5)
+                try:
+                    decoded.append(future.result())
+                except Refused as error:
+                    report.refuse(file.name, error)
                 self._progress.pop(number, None)
                 finished += file.size
         finally:

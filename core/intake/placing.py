@@ -9,7 +9,7 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from polypdesk.core import arrivals, images
-from polypdesk.core.durable import sync_folders
+from polypdesk.core.durable import sync
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.intake.decoding import Decoded
@@ -239,7 +239,7 @@ class Placement:
         target.parent.mkdir(exist_ok=True)
         arrivals.announce(self.home, [target])
         each.clip.folder.rename(target)
-        sync_folders([target, target.parent])
+        sync([target, target.parent])
         return clip
 
     def _write(self) -> None:

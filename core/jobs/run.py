@@ -9,6 +9,7 @@ import time
 from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import OPERATOR
+from polypdesk.core.collector import collect_seldom
 from polypdesk.core.durable import disk_is_full, refusing_a_full_disk
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home, open_home
@@ -86,6 +87,7 @@ def run(home: Home, job_id: int, attempt: int) -> None:
 
 if __name__ == "__main__":
     lifeline.end_with_parent()
+    collect_seldom()
     logs.start("job")
     if os.name == "posix":
         os.nice(10)  # readers come first

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.curation.snapshots import GROUP, cases_of
-from polypdesk.core.durable import sync_folders
+from polypdesk.core.durable import sync
 from polypdesk.core.errors import NotFound
 from polypdesk.core.home import Home
 from polypdesk.core.network.card import Card, read_card
@@ -64,7 +64,7 @@ def move_in(home: Home, model: Model, saved: Path) -> None:
     target = folder(home, model)
     target.parent.mkdir(exist_ok=True)
     shutil.move(saved, target)
-    sync_folders([target.parent])
+    sync([target.parent])
 
 
 def feature_store(home: Home) -> FeatureStore:

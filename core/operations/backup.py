@@ -16,7 +16,7 @@ from sqlalchemy import Connection
 from polypdesk.core import audit
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.arrivals import STORE_LOCK
-from polypdesk.core.durable import sync_folders
+from polypdesk.core.durable import sync
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.intake.report import Watch
@@ -109,7 +109,7 @@ def _writing(home: Home, target: Path) -> Iterator[tuple[ZipFile, copies.Copy]]:
         if isinstance(error, OSError):
             raise Refused(f"Cannot write {target}: {error.strerror}.") from None
         raise
-    sync_folders([target.absolute().parent])
+    sync([target.absolute().parent])
 
 
 def _write_rows(

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from polypdesk.core.durable import sync_folders, write_durably
+from polypdesk.core.durable import sync, write_durably
 from polypdesk.core.home import Home
 from polypdesk.core.names import counted
 
@@ -39,7 +39,7 @@ def note(home: Home, copy: Copy) -> None:
     path.parent.mkdir(mode=0o700, exist_ok=True)
     write_durably(path.with_suffix(".part"), msgspec.json.encode(copy))
     path.with_suffix(".part").replace(path)
-    sync_folders([path.parent])
+    sync([path.parent])
 
 
 def notes(home: Home) -> list[Path]:
