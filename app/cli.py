@@ -5,7 +5,17 @@ import sys
 
 import typer
 
-from polypdesk.app.commands import agreement, data, models, operations, people, predict, processes
+from polypdesk.app.commands import (
+    agreement,
+    erase,
+    export,
+    imports,
+    models,
+    operations,
+    people,
+    predict,
+    processes,
+)
 from polypdesk.core.collector import collect_seldom
 from polypdesk.core.durable import refusing_a_full_disk
 from polypdesk.core.errors import Refused
@@ -19,13 +29,14 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(processes.commands)
-app.add_typer(data.commands)
+app.add_typer(export.commands)
+app.add_typer(erase.commands)
 app.add_typer(agreement.commands)
 app.add_typer(predict.commands)
 app.add_typer(models.commands)
 app.add_typer(models.models, name="model")
 app.add_typer(operations.commands)
-app.add_typer(data.imports, name="import")
+app.add_typer(imports.commands, name="import")
 app.add_typer(people.users, name="user")
 app.add_typer(people.studies, name="study")
 

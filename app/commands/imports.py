@@ -1,7 +1,5 @@
-"""Commands that bring data in and take it out."""
+"""`polypdesk import`: frames, reads and pathology."""
 
-import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -16,14 +14,12 @@ from polypdesk.app.commands.terminal import (
     progress_bar,
 )
 from polypdesk.core.errors import Refused
-from polypdesk.core.exports.order import Filter, Format, Order
-from polypdesk.db.terms import Answer, Level, Light, Source
+from polypdesk.db.terms import Level
 
 if TYPE_CHECKING:
     from polypdesk.core.intake.tables import TableOptions
 
-commands = typer.Typer()
-imports = typer.Typer(help="Import frames, reads or pathology.", no_args_is_help=True)
+commands = typer.Typer(help="Import frames, reads or pathology.", no_args_is_help=True)
 
 Columns = Annotated[
     list[str] | None,
@@ -46,7 +42,7 @@ def _columns(pairs: list[str] | None) -> dict[str, str] | None:
     return _pairs(pairs, "--column", "histology=Diagnosis") or None
 
 
-@imports.command("frames")
+@commands.command("frames")
 def import_frames(
     paths: Annotated[list[Path], typer.Argument(help="Files, folders and zips.")],
     study: StudyName,
@@ -90,7 +86,7 @@ def import_frames(
     conclude(report, "Files", as_json=as_json)
 
 
-@imports.command("reads")
+@commands.command("reads")
 def import_reads(
     file: Annotated[Path, typer.Argument(help="A table, or a Label Studio or CVAT export.")],
     study: StudyName,
@@ -124,7 +120,7 @@ def import_reads(
     _import_table("READS", file, study, options, as_json)
 
 
-@imports.command("histology")
+@commands.command("histology")
 def import_histology(
     file: Annotated[Path, typer.Argument(help="A pathology sheet.")],
     study: StudyName,
@@ -154,63 +150,3 @@ def _import_table(
         target, name = find_study(home, study, create=True), tidy(file.name)
         import_table(home, OPERATOR, target, Kind[kind], file, name, options, report, watch)
     conclude(report, "Rows", as_json=as_json)
-
-
-@commands.command()
-def export(
-    out: Annotated[Path, typer.Argument(help="The folder to write.")],
-    study: StudyName,
-    format: Annotated[
-        Format, typer.Option(help="table is CSV; blind is images to read.")
-    ] = Format.TABLE,
-    identified: Annotated[
-        bool,
-        typer.Option("--identified", help="Keep names, notes and whole pictures. It is audited."),
-    ] = False,
-    labels_only: Annotated[
-        bool, typer.Option("--labels-only", help="Write no images. Tables never hold any.")
-    ] = False,
-    label: Annotated[list[Answer] | None, typer.Option(help="Only this curated label.")] = None,
-    source: Annotated[list[Source] | None, typer.Option(help="Only labels from this.")] = None,
-    light: Annotated[list[Light] | None, typer.Option(help="Only frames in this light.")] = None,
-    snapshot: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Export an earlier snapshot again.")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Export a dataset under pseudonyms, with burnt-in text blacked out."""
-    from polypdesk.core.accounts.roles import OPERATOR
-    from polypdesk.core.exports import dataset
-    from polypdesk.core.names import counted
-
-    wanted = Filter(tuple(label or ()), tuple(source or ()), tuple(light or ()))
-    order, home = Order(format, identified, labels_only, wanted, snapshot), opened()
-    with progress_bar() as watch:
-        made = dataset.export(home, OPERATOR, find_study(home, study), out, order, watch)
-    if as_json:
-        print(json.dumps(asdict(made)))
-        return
-    size = f"{counted(made.cases, 'case')} and {counted(made.images, 'image')}"
-    print(f"Snapshot {made.snapshot}: {size} in {out}.", *made.notes, sep="\n")
-
-
-@commands.command()
-def erase(
-    study: StudyName,
-    patient: Annotated[str, typer.Option(help="The patient's id in this study.")],
-    yes: Annotated[bool, typer.Option("--yes", help="Erase, and do not just count.")] = False,
-) -> None:
-    """Erase a patient who has withdrawn consent. It cannot be undone."""
-    from polypdesk.core.accounts.roles import OPERATOR
-    from polypdesk.core.library import erasure
-
-    home = opened()
-    target = find_study(home, study)
-    if yes:
-        extent = erasure.erase(home, OPERATOR, target, patient=patient)
-    else:
-        with home.db.read() as session:
-            extent = erasure.extent(session, OPERATOR, target, patient=patient)
-    print("Erased:" if yes else "With --yes, this erases:", *extent.describe(), sep="\n")
-    if backups := extent.backups(home):
-        print("These backups still hold the patient, until you delete them:", *backups, sep="\n")
