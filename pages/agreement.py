@@ -3,7 +3,8 @@
 import streamlit as st
 
 from polypdesk.core.agreement import methods, overview, report
-from polypdesk.core.agreement.analysis import Analysis, analyse
+from polypdesk.core.agreement.analysis import Analysis
+from polypdesk.core.agreement.cache import analyse
 from polypdesk.pages.widgets.agreement import exhibits, filters
 from polypdesk.pages.widgets.theme import plain
 from polypdesk.pages.widgets.visit import Visit

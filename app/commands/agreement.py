@@ -44,7 +44,7 @@ def agreement(
     """Print a study's agreement and accuracy, with 95% intervals."""
     from polypdesk.core.accounts.roles import OPERATOR
     from polypdesk.core.agreement import overview, report
-    from polypdesk.core.agreement.analysis import analyse
+    from polypdesk.core.agreement.cache import analyse
     from polypdesk.core.agreement.selection import Selection
 
     selection = Selection.of(

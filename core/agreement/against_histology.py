@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from polypdesk.core.agreement import after_help
 from polypdesk.core.agreement.analysis import Analysis, Who
 from polypdesk.core.agreement.exhibits import Cell, Exhibit, Figure, Heatmap, Table, Value, percent
 from polypdesk.core.agreement.records import ANSWERS, CODES, DIMINUTIVE_MM, NONE, Flags
@@ -15,6 +16,7 @@ from polypdesk.core.statistics.reads import Ints, crosstab
 from polypdesk.db.terms import Answer
 
 DIAGNOSTIC = "Sensitivity", "Specificity", "PPV", "NPV"
+_SUMMARY = "Accuracy", *DIAGNOSTIC, "Reads", "Cases"
 # Each threshold, and whether it is for the rectosigmoid alone.
 THRESHOLDS = {
     "PIVI, leave in place": (thresholds.pivi, True),
@@ -60,14 +62,7 @@ def exhibits(analysis: Analysis) -> Iterator[Exhibit]:
         yield _by_confidence(analysis, verified)
     if diagnosis:
         yield _thresholds(analysis, verified)
-        made = analysis.rows
-        yield from _after_help(analysis, verified & made.advised, *_AFTER_MODEL)
-        yield from _after_help(
-            analysis, verified & ~made.advised & (made.later != NONE), *_AFTER_MORE
-        )
-
-
-_SUMMARY = "Accuracy", *DIAGNOSTIC, "Reads", "Cases"
+        yield from after_help.exhibits(analysis, verified)
 
 
 def _summary(found: Accuracy) -> list[Value]:
@@ -214,42 +209,3 @@ def _verdict(verdict: thresholds.Verdict) -> str:
     if verdict.met_by_lower_bound:
         return "met, even by the lower 95% limit"
     return "met, but not by the lower 95% limit" if verdict.met else "not met"
-
-
-_AFTER_MODEL = (
-    "after-model",
-    "What the model changed",
-    "Every unaided read that the model's suggestion followed, whether or not it was answered "
-    "again. The other figures keep the first, unaided answer.",
-)
-_AFTER_MORE = (
-    "after-help",
-    "Answers given again with other help",
-    "Reads that were answered again after their reader had seen the histology, the case's name or "
-    "other reads, or were imported as aided. The other figures keep the first, unaided answer.",
-)
-
-
-def _after_help(
-    analysis: Analysis, helped: Flags, key: str, title: str, note: str
-) -> Iterator[Table]:
-    rows = analysis.rows
-    truth = analysis.cases.histology[rows.case]
-    before = rows.answer == truth
-    after = np.where(rows.later == NONE, rows.answer, rows.later) == truth
-
-    def share(hits: Flags, trials: Flags, empty: str) -> list[Value]:
-        found = analysis.share(hits, trials, empty=empty)
-        return [f"{np.count_nonzero(hits & trials):,} of {found.n:,}", percent(found)]
-
-    table = [
-        [
-            who.name,
-            *share(after, own & ~before, "No first answer was wrong."),
-            *share(~after, own & before, "No first answer was right."),
-        ]
-        for who, own in analysis.everyone(helped)
-    ]
-    if table:
-        columns = "Who", "Wrong to right", "Share mended", "Right to wrong", "Share spoilt"
-        yield Table(key, title, note, columns, table)

@@ -1,38 +1,25 @@
-"""The reads that one user may analyse under one selection, kept until something changes."""
+"""The reads that one user may analyse under one selection."""
 
-import datetime as dt
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
-from threading import Lock
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, exists, func, select
-from sqlalchemy.orm import Session
 
-from polypdesk.core.accounts.roles import require
 from polypdesk.core.agreement.records import (
     CODES,
     NONE,
     Flags,
     Records,
-    joined,
-    load,
-    numbers,
-    revision,
 )
 from polypdesk.core.agreement.selection import Selection
 from polypdesk.core.agreement.subjects import DIAGNOSIS, SUBJECTS, Subject
 from polypdesk.core.names import fold
-from polypdesk.core.reading import blinding
 from polypdesk.core.reading.schemes import CONFIDENCE
 from polypdesk.core.statistics.intervals import Estimate, proportion
 from polypdesk.core.statistics.reads import Ints, Reads
-from polypdesk.db.tables import Assignment, Case, Exposure, Frame, Read, Study, User
-from polypdesk.db.terms import Answer, Level, Role
-
-T = TypeVar("T")
+from polypdesk.db.terms import Answer, Level
 
 PANELS = {"all": "All readers", Level.EXPERT.value: "Experts", Level.NOVICE.value: "Novices"}
 
@@ -185,69 +172,3 @@ class Analysis:
         by_reads = np.bincount(rows.case[reads], lead, len(cases.id)) > 0
         known = np.where(cases.histology != NONE, cases.histology, cases.label)
         return np.where(known != NONE, known == normal, by_reads)
-
-
-def analyse(session: Session, reviewer: User, study: Study, selection: Selection) -> Analysis:
-    require(reviewer, Role.REVIEWER)
-    state = study.code, revision(session)
-    records = _records(state).get(lambda: load(session, study))
-    masked = _masked(session, reviewer, study, state)
-
-    def afresh() -> Analysis:
-        within = _within(session, study, records, selection)
-        return Analysis(records, selection, masked, within)
-
-    return _analyses((state, selection, masked.tobytes())).get(afresh)
-
-
-class _Slot:
-    """Holds one result. Whoever asks while it is being made waits for it."""
-
-    def __init__(self, _: Hashable) -> None:
-        self._lock = Lock()
-        self._held: Any = None
-
-    def get(self, make: Callable[[], T]) -> T:
-        with self._lock:
-            held: T = make() if self._held is None else self._held
-            self._held = held
-            return held
-
-
-_records, _analyses, _masks = lru_cache(3)(_Slot), lru_cache(6)(_Slot), lru_cache(16)(_Slot)
-
-
-def _masked(session: Session, user: User, study: Study, state: Hashable) -> Ints:
-    exposures = session.scalar(select(func.count()).where(Exposure.user_id == user.id))
-
-    def afresh() -> Ints:
-        hidden = Case.study_id == study.id, blinding.masked(session, user)
-        return np.sort(numbers(session.scalars(select(joined(Case.id)).where(*hidden)).one()))
-
-    return _masks((state, user.id, exposures)).get(afresh)
-
-
-def _within(session: Session, study: Study, records: Records, selection: Selection) -> Flags:
-    """The filters on light and date, whose columns are not worth loading for every visit."""
-    rows, since, until = records.reads, selection.since, selection.until
-    within = np.ones(len(rows.case), bool)
-    wanted: list[ColumnElement[bool]] = []
-    if selection.light:
-        lit = Frame.case_id == Case.id, Frame.light == selection.light, ~Frame.dropped
-        wanted.append(exists().where(*lit))
-    if (since or until) and selection.date_of == "procedure":
-        wanted.append(Case.date.between(since or dt.date.min, until or dt.date.max))
-    elif since or until:
-        start = dt.datetime.combine(since or dt.date.min, dt.time.min, dt.UTC)
-        end = dt.datetime.combine(until or dt.date.max, dt.time.max, dt.UTC)
-        made = select(joined(Read.case_id), joined(Read.reader_id))
-        made = made.join_from(Assignment, Read, Read.id == Assignment.unaided_read_id)
-        made = made.where(Assignment.study_id == study.id, Assignment.round == 1)
-        made = made.where(Read.made_at.between(start, end))
-        case_ids, readers = map(numbers, session.execute(made).one())
-        seats = records.cases.id[rows.case] << 32 | rows.reader
-        within &= np.isin(seats, case_ids << 32 | readers)
-    if wanted:
-        fitting = select(joined(Case.id)).where(Case.study_id == study.id, *wanted)
-        within &= np.isin(records.cases.id, numbers(session.scalars(fitting).one()))[rows.case]
-    return within

@@ -1,7 +1,5 @@
 """Every exhibit in its order, and the report, tables and summary that are made of them."""
 
-import io
-import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from importlib.metadata import version
@@ -19,7 +17,6 @@ from polypdesk.core.agreement import (
 )
 from polypdesk.core.agreement.analysis import PANELS, Analysis
 from polypdesk.core.agreement.exhibits import Exhibit, Figure, Heatmap, Table, as_table, written
-from polypdesk.core.errors import NotFound
 from polypdesk.db.tables import now
 from polypdesk.db.terms import Answer
 
@@ -47,13 +44,6 @@ def section(analysis: Analysis, name: str) -> list[Exhibit]:
 def tables(analysis: Analysis) -> Iterator[Table]:
     every = (as_table(exhibit) for name in SECTIONS for exhibit in section(analysis, name))
     return (table for table in every if table.rows)
-
-
-def table(analysis: Analysis, key: str) -> Table:
-    for each in tables(analysis):
-        if each.key == key:
-            return each
-    raise NotFound("There is no such table, or too little data for it.")
 
 
 def summary(analysis: Analysis) -> dict[str, dict[str, dict[str, float | None]]]:
@@ -91,14 +81,6 @@ def html(analysis: Analysis, colours: Colours) -> str:
 def files(analysis: Analysis, colours: Colours) -> dict[str, bytes]:
     sheets = {f"{each.key}.csv": each.csv() for each in tables(analysis)}
     return {REPORT: html(analysis, colours).encode()} | sheets
-
-
-def zipped(analysis: Analysis, colours: Colours) -> bytes:
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files(analysis, colours).items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
 
 
 def markup(template: str, **values: Any) -> str:

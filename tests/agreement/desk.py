@@ -4,7 +4,7 @@ from sqlalchemy import select
 
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.agreement import overview, report
-from polypdesk.core.agreement.analysis import analyse
+from polypdesk.core.agreement.cache import analyse
 from polypdesk.core.agreement.exhibits import Figure, as_table
 from polypdesk.core.agreement.selection import Selection
 from polypdesk.core.intake.reads import add_reads, bare_read

@@ -128,6 +128,11 @@ def test_every_change_reaches_the_figures_and_nothing_else_recomputes_them(clini
     reader = clinic.user("e2", desk.study)
     first = desk.analysis()
     clinic.do(blinding.expose, reader, desk.ids(5), where="library")
+    other = clinic.study("Other")
+    [elsewhere] = clinic.cases(other, 1)
+    clinic.read(clinic.user("e3", other), other)
+    clinic.histology(elsewhere, "TA")
+    clinic.do(editing.exclude, OPERATOR, elsewhere, reason="blurred")
     assert desk.analysis() is first
     assert "6 of 6 cases have no patient id" in overview.optimism(first)
 

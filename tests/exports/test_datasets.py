@@ -8,7 +8,7 @@ from PIL import Image
 from sqlalchemy import select
 
 from polypdesk.core.accounts.roles import OPERATOR
-from polypdesk.core.agreement.analysis import analyse
+from polypdesk.core.agreement.cache import analyse
 from polypdesk.core.agreement.selection import Selection
 from polypdesk.core.curation import snapshots
 from polypdesk.core.errors import NotFound, Refused

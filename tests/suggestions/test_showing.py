@@ -6,7 +6,7 @@ from sqlalchemy import select
 from polypdesk.core import studies
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.agreement import report
-from polypdesk.core.agreement.analysis import analyse
+from polypdesk.core.agreement.cache import analyse
 from polypdesk.core.agreement.selection import Selection
 from polypdesk.core.errors import Forbidden, NotFound
 from polypdesk.core.library import browsing, history
