@@ -34,7 +34,7 @@ def moment(call: Call) -> Response:
 
 
 def sheet(call: Call) -> object:
-    with call.home.db.read() as session:
+    with call.home.db.write() as session:
         return cutting.sheet(session, call.user, call["clip"])
 
 

@@ -1,54 +1,29 @@
-"""Matching a pathology sheet to cases: by name, or by patient, date and jar. Never by guessing."""
+"""Importing a pathology sheet, and the rows of it that wait for the admin."""
 
-import datetime as dt
-import hashlib
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from polypdesk.core import audit
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.curation import histology
 from polypdesk.core.errors import Refused
-from polypdesk.core.exports.pseudonyms import patient_pseudonym
 from polypdesk.core.intake.directory import Directory
 from polypdesk.core.intake.preview import LabelEffect, label_effect
 from polypdesk.core.intake.report import Report
-from polypdesk.core.names import fold
+from polypdesk.core.intake.specimens import Lesion as Lesion
+from polypdesk.core.intake.specimens import Match, lesions_of, match_rows
 from polypdesk.core.reading import blinding
 from polypdesk.core.tables.cells import quoted
 from polypdesk.core.tables.histology import HistologyRow
 from polypdesk.db.statements import among, lock
 from polypdesk.db.tables import Case, PathologyLine, Study, User
-from polypdesk.db.terms import CaseStatus, Role
+from polypdesk.db.terms import Role
 
 MOST_CANDIDATES = 12
 ASKED = "on the Pathology page."
-SHARED_JAR = "Several cases share this jar. Pick those that the diagnosis describes"
-RIVALS = "Another row gives this case a different diagnosis. Pick the right one"
-
-
-class Lesion(NamedTuple):
-    id: int
-    name: str
-    patient: str | None
-    date: dt.date | None
-    specimen: str | None
-    site: str | None
-
-
-@dataclass
-class Match:
-    row: HistologyRow
-    identity: str
-    # With a question these are only candidates.
-    case_ids: list[int]
-    question: str | None = None
+NO_JAR = "The row names no jar, and the patient's video may hold more lesions. Pick one"
 
 
 def add_sheet(
@@ -67,7 +42,7 @@ def add_sheet(
     if directory.labels_only:
         report.new_cases = directory.create(row.case for row in rows if row.case)
     lines = _lines(session, study)
-    matches = _match(session, directory, rows, lines)
+    matches = match_rows(session, directory, rows, lines)
     recorded = _apply(session, admin, study, matches, lines)
     _tell(report, name, matches, recorded)
     audit.record(session, admin, "histology.imported", study_id=study.id, rows=report.added)
@@ -87,7 +62,7 @@ def preview_sheet(
     directory = Directory(session, study)
     if directory.labels_only:
         report.new_cases = directory.suppose(row.case for row in rows if row.case)
-    matches = _match(session, directory, rows, _lines(session, study))
+    matches = match_rows(session, directory, rows, _lines(session, study))
     texts = {case: m.row.text for m in matches if not m.question for case in m.case_ids}
     meanings = {text: histology.meaning_of(session, text) for text in set(texts.values())}
     news = histology.changed(session, texts, imported=True)
@@ -118,14 +93,21 @@ def _tell(
         report.notes.append(f"Rows that were set aside earlier, as having no case: {aside:,}.")
 
 
-def retry_waiting(session: Session, admin: User, study: Study) -> None:
-    """Call when cases are made or edited: a row may have arrived before its case."""
+def retry_waiting(session: Session, admin: User, study: Study, *, cutting: bool = False) -> None:
+    """Call when cases are made or edited: a row may have arrived before its case.
+
+    While `cutting`, cases come one at a time, so being a patient's only case proves nothing.
+    """
     lines = _lines(session, study)
     waiting = [line for line in lines.values() if line.question]
-    if waiting:
-        rows = [_as_row(line) for line in waiting]
-        matches = _match(session, Directory(session, study), rows, lines, waiting)
-        _apply(session, admin, study, matches, lines)
+    if not waiting:
+        return
+    rows = [_as_row(line) for line in waiting]
+    matches = match_rows(session, Directory(session, study), rows, lines, waiting)
+    for match in matches:
+        if cutting and not (match.question or match.row.case or match.row.specimen):
+            match.question = NO_JAR
+    _apply(session, admin, study, matches, lines)
 
 
 def waiting_lines(session: Session, admin: User, study: Study) -> list[PathologyLine]:
@@ -147,7 +129,7 @@ def count_waiting(session: Session, admin: User, study: Study) -> int:
 def candidates(session: Session, admin: User, line: PathologyLine, search: str) -> list[Lesion]:
     """The likely cases, then those whose name or patient holds the searched text."""
     require(admin, Role.ADMIN)
-    cases = _lesions(line.study_id).where(~blinding.masked(session, admin)).order_by(Case.name)
+    cases = lesions_of(line.study_id).where(~blinding.masked(session, admin)).order_by(Case.name)
     rows = list(session.execute(cases.where(among(session, Case.id, line.case_ids))))
     if search := search.replace("\0", "").strip():
         holds = Case.name.icontains(search, autoescape=True)
@@ -162,24 +144,13 @@ def settle(session: Session, admin: User, line: PathologyLine, case_ids: Sequenc
     """The admin's pick, which later imports of the sheet follow. With no case, it is set aside."""
     require(admin, Role.ADMIN)
     study = session.get_one(Study, line.study_id)
-    chosen = _lesions(study.id).where(among(session, Case.id, case_ids))
+    chosen = lesions_of(study.id).where(among(session, Case.id, case_ids))
     if len(session.execute(chosen).all()) != len(set(case_ids)):
         raise Refused("One of these cases has changed meanwhile. Pick again.")
     line.case_ids, line.question = list(case_ids), None
     histology.record(session, admin, study, dict.fromkeys(case_ids, line.text), imported=True)
     _adopt_patients(session, study, dict.fromkeys(case_ids, line.patient))
     audit.record(session, admin, "pathology.matched", case_ids=list(case_ids))
-
-
-def jar(text: str | None) -> str:
-    """'Jar 02', 'pot 2' and '2' are one jar."""
-    bare = re.sub(r"^(jar|pot|specimen|container)\b\W*", "", fold(text or ""))
-    return bare.lstrip("0") if bare.isdigit() else bare
-
-
-def _lesions(study_id: int) -> Select[*tuple[Any, ...]]:
-    cases = select(*(getattr(Case, name) for name in Lesion._fields))
-    return cases.where(Case.study_id == study_id, Case.status != CaseStatus.REPLACED)
 
 
 def _lines(session: Session, study: Study) -> dict[str, PathologyLine]:
@@ -190,96 +161,6 @@ def _lines(session: Session, study: Study) -> dict[str, PathologyLine]:
 def _as_row(line: PathologyLine) -> HistologyRow:
     named = line.case_name, line.patient, line.date, line.specimen, line.site
     return HistologyRow(0, *named, line.text)
-
-
-def _identities(rows: Sequence[HistologyRow]) -> list[str]:
-    """What names a row's specimen; its text too, where the sheet has several rows for that."""
-    keys = [(r.case, fold(r.patient or ""), str(r.date), jar(r.specimen), r.site) for r in rows]
-    texts = defaultdict(set)
-    for key, row in zip(keys, rows, strict=True):
-        texts[key].add(row.text)
-    return [
-        hashlib.sha256(repr((key, len(texts[key]) > 1 and row.text)).encode()).hexdigest()
-        for key, row in zip(keys, rows, strict=True)
-    ]
-
-
-def _match(
-    session: Session,
-    directory: Directory,
-    rows: Sequence[HistologyRow],
-    lines: dict[str, PathologyLine],
-    retried: Sequence[PathologyLine] = (),
-) -> list[Match]:
-    lesions = {row.id: Lesion(*row) for row in session.execute(_lesions(directory.study.id))}
-    lesions |= {n: Lesion(n, name, *[None] * 4) for name, n in directory.supposed.items()}
-    rows = _under_real_names(directory.study, rows, lesions.values())
-    by_patient = defaultdict(list)
-    for lesion in lesions.values():
-        if lesion.patient:
-            by_patient[fold(lesion.patient)].append(lesion)
-    matches = []
-    identities = [line.identity for line in retried] or _identities(rows)
-    for row, identity in zip(rows, identities, strict=True):
-        line = lines.get(identity)
-        if line and not line.question and all(case in lesions for case in line.case_ids):
-            matches.append(Match(row, identity, line.case_ids))
-        elif retried and line and line.question == RIVALS:
-            matches.append(Match(row, identity, line.case_ids, RIVALS))
-        else:
-            theirs = by_patient.get(fold(row.patient or ""), [])
-            matches.append(Match(row, identity, *_find(directory, row, lesions, theirs)))
-    claims = defaultdict(list)
-    for match in matches:
-        for case_id in [] if match.question else match.case_ids:
-            claims[case_id].append(match)
-    for rivals in claims.values():
-        if not histology.alike(match.row.text for match in rivals):
-            picked = [m for m in rivals if m.identity in lines and not lines[m.identity].question]
-            for match in rivals:
-                match.question = None if picked == [match] else RIVALS
-    return matches
-
-
-def _under_real_names(
-    study: Study, rows: Sequence[HistologyRow], lesions: Iterable[Lesion]
-) -> Sequence[HistologyRow]:
-    """A sheet that was filled in on an export names patients by their pseudonyms."""
-    if not any((row.patient or "").startswith("patient_") for row in rows):
-        return rows
-    patients = {lesion.patient for lesion in lesions if lesion.patient}
-    real = {patient_pseudonym(study, patient): patient for patient in patients}
-    return [row._replace(patient=real.get(row.patient or "", row.patient)) for row in rows]
-
-
-def _find(
-    directory: Directory, row: HistologyRow, lesions: dict[int, Lesion], theirs: list[Lesion]
-) -> tuple[list[int], str | None]:
-    try:
-        named = directory.find(row.case) if row.case else None
-    except Refused:
-        return [], "Several cases fit this name. Pick one"
-    if named and row.patient and fold(lesions[named].patient or row.patient) != fold(row.patient):
-        return [named], "The case of this name is another patient's. Pick the right one"
-    if named:
-        return [named], None
-    if not theirs:
-        return [], f"No case has this {'patient' if row.patient else 'name'}. Pick one"
-    that_day = [each for each in theirs if not row.date or each.date in (None, row.date)]
-    if not that_day:
-        return [each.id for each in theirs], "The patient's cases have other dates. Pick one"
-    fitting = [
-        each for each in that_day if not row.specimen or jar(each.specimen) == jar(row.specimen)
-    ]
-    ids = [each.id for each in fitting or that_day]
-    if not fitting:
-        return ids, "None of the patient's cases has this jar. Pick one"
-    if len(fitting) > 1:
-        one_jar = row.specimen and len({each.date for each in fitting}) == 1
-        return ids, SHARED_JAR if one_jar else "The patient has several cases. Pick one"
-    if row.case and not row.specimen:
-        return ids, "No case has this name. Pick one"
-    return ids, None
 
 
 def _apply(
@@ -310,7 +191,7 @@ def _adopt_patients(session: Session, study: Study, patients: dict[int, str | No
     for case in anonymous:
         case.patient = patients[case.id]
     if anonymous:
-        # It loads SciPy, which would slow the start of every import.
+        # It loads NumPy and Pillow, which most sheets can do without.
         from polypdesk.core.curation import groups
 
         groups.regroup(session, study)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel, Field, NonNegativeInt
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
 from polypdesk.core import arrivals, audit, images
@@ -22,11 +22,23 @@ from polypdesk.core.library.editing import Details
 from polypdesk.core.pixels.moments import key_moments
 from polypdesk.core.pixels.picture import Box
 from polypdesk.core.reading import blinding
+from polypdesk.core.reading.seats import assigned
 from polypdesk.db.statements import lock
-from polypdesk.db.tables import Case, Clip, Frame, Image, Moment, Study, User, random_code
-from polypdesk.db.terms import CaseStatus, Light, Role
+from polypdesk.db.tables import (
+    Case,
+    CaseChange,
+    Clip,
+    Frame,
+    Image,
+    Moment,
+    Study,
+    User,
+    random_code,
+)
+from polypdesk.db.terms import CaseStatus, Light, Role, Turn
 
 MOST_FRAMES = 30
+CUT = "Cut from a video"
 
 
 class Pick(BaseModel):
@@ -133,12 +145,14 @@ def describe(session: Session, admin: User, code: str, details: Details) -> None
 
 
 def sheet(session: Session, admin: User, code: str) -> Sheet:
-    """No label, histology or case name is on it: cutting is a part of importing."""
+    """No label or histology is on it, but it is shown under the video's file name and patient."""
     clip = get_clip(session, admin, code)
     moments = _moments(session, clip)
     number_at = {moment.time: moment.number for moment in moments}
     cuts: list[dict[str, object]] = []
     masked = clip.id in _masked_clips(session, admin, clip.study_id)
+    if not masked:
+        _expose(session, admin, clip)
     cases = select(Case).filter_by(clip_id=clip.id, status=CaseStatus.ACTIVE).order_by(Case.start)
     for case in session.scalars(cases).all():
         inside = [m.number for m in moments if (case.start or 0) <= m.time < (case.end or 0)]
@@ -210,6 +224,14 @@ def _moments(session: Session, clip: Clip) -> Sequence[Moment]:
     return session.scalars(select(Moment).filter_by(clip_id=clip.id).order_by(Moment.number)).all()
 
 
+def _expose(session: Session, admin: User, clip: Clip) -> None:
+    """Cutting is a part of importing, so a cut that the admin has never read stays unexposed."""
+    never_cut = ~exists().where(CaseChange.case_id == Case.id, CaseChange.what == CUT)
+    shown = select(Case.id).join(Frame).where(Frame.clip_id == clip.id)
+    shown = shown.where(never_cut | assigned(admin.id, Turn.READ))
+    blinding.expose(session, admin, session.scalars(shown).all(), where="videos")
+
+
 def _own_case(session: Session, clip: Clip, code: str) -> Case:
     own = select(Case).filter_by(code=code, clip_id=clip.id, status=CaseStatus.ACTIVE)
     case = session.scalar(own)
@@ -240,7 +262,7 @@ def _case(
         setattr(case, key, value or inherited or None)
     session.add(case)
     session.flush()
-    editing.note(session, admin, case, "Recut" if wanted.case else "Cut from a video", "cut")
+    editing.note(session, admin, case, "Recut" if wanted.case else CUT, "cut")
     return case
 
 
@@ -282,4 +304,4 @@ def _set_frames(
 def _settle(session: Session, admin: User, clip: Clip) -> None:
     study = session.get_one(Study, clip.study_id)
     groups.regroup(session, study)
-    pathology.retry_waiting(session, admin, study)
+    pathology.retry_waiting(session, admin, study, cutting=True)

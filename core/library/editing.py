@@ -10,8 +10,7 @@ from sqlalchemy.orm import Session
 
 from polypdesk.core import audit
 from polypdesk.core.accounts.roles import require
-from polypdesk.core.curation import groups, histology
-from polypdesk.core.curation.labels import STANDING_HISTOLOGY
+from polypdesk.core.curation import groups, histology, labels
 from polypdesk.core.errors import Refused
 from polypdesk.core.intake import pathology
 from polypdesk.core.intake.files import MAX_PATH
@@ -21,8 +20,8 @@ from polypdesk.core.reading import blinding
 from polypdesk.core.suggestions import background
 from polypdesk.core.tables.manifest import MAX_SIZE_MM
 from polypdesk.db.statements import lock
-from polypdesk.db.tables import Case, CaseChange, Frame, Histology, Study, User
-from polypdesk.db.terms import CaseStatus, Light, Role
+from polypdesk.db.tables import Case, CaseChange, Decision, Frame, Histology, Study, User
+from polypdesk.db.terms import CaseStatus, Light, Role, Verdict
 
 Text = Annotated[
     str | None,
@@ -58,10 +57,8 @@ def edit(session: Session, admin: User, case: Case, name: str, details: Details)
 def set_histology(session: Session, admin: User, case: Case, text: str) -> bool:
     """Returns whether the wording was understood. A dash says that there is no histology."""
     require(admin, Role.ADMIN)
-    texts = {case.id: text.replace("\0", "").strip() or "-"}
-    return not histology.record(
-        session, admin, _open(session, admin, case), texts, imported=False
-    ).unknown
+    study, texts = _open(session, admin, case), {case.id: text.replace("\0", "").strip() or "-"}
+    return not histology.record(session, admin, study, texts, imported=False).unknown
 
 
 def tag_frames(
@@ -116,7 +113,7 @@ def merge(session: Session, admin: User, codes: Sequence[str]) -> Case:
         raise Refused("These cases have different histology. Correct it first.")
     frames = [frame for case in cases for frame in _frames(session, case)]
     merged = _succeed(session, admin, study, cases, cases[0].name, frames, "Merged")
-    histology.record(session, admin, study, {merged.id: texts[0]} if texts else {}, imported=False)
+    _inherit_histology(session, admin, study, merged, cases)
     groups.regroup(session, study)
     return merged
 
@@ -130,16 +127,14 @@ def split(session: Session, admin: User, case: Case, frame_codes: Collection[str
     taken = [frame for frame in frames if frame.code in frame_codes]
     if not 0 < len(taken) < len(frames):
         raise Refused("Choose some of the case's frames, but not all, for the second case.")
-    text = _histology_text(session, case)
-    rest = _succeed(
-        session, admin, study, [case], name, [f for f in frames if f not in taken], "Split"
-    )
+    left = [frame for frame in frames if frame not in taken]
+    rest = _succeed(session, admin, study, [case], name, left, "Split")
     other = _succeed(session, admin, study, [case], name, taken, "Split")
     other.specimen = other.size_mm = None
     # The stretch shows both lesions, so neither case can play it.
     for part in (rest, other):
         part.clip_id = part.start = part.end = None
-    histology.record(session, admin, study, {rest.id: text} if text else {}, imported=False)
+    _inherit_histology(session, admin, study, rest, [case])
     groups.regroup(session, study)
     return [rest, other]
 
@@ -173,9 +168,36 @@ def _frames(session: Session, case: Case, *, dropped_too: bool = False) -> list[
 
 
 def _histology_text(session: Session, case: Case) -> str | None:
-    standing = select(Histology.text).join_from(Case, Histology, STANDING_HISTOLOGY)
+    standing = select(Histology.text).join_from(Case, Histology, labels.STANDING_HISTOLOGY)
     said = Histology.answer.is_not(None) | Histology.unknown_wording
     return session.scalar(standing.where(Case.id == case.id, said))
+
+
+def _inherit_histology(
+    session: Session, admin: User, study: Study, heir: Case, parents: Sequence[Case]
+) -> None:
+    """If reviewers had set it aside on every parent that has it, it stays aside."""
+    texts = {parent.id: text for parent in parents if (text := _histology_text(session, parent))}
+    if not texts:
+        return
+    histology.record(session, admin, study, {heir.id: next(iter(texts.values()))}, imported=False)
+    asides = select(Decision).join_from(Case, Decision, labels.STANDING_DECISION)
+    asides = asides.join(Histology, labels.STANDING_HISTOLOGY).where(
+        Case.id.in_(texts), Decision.sets_histology_aside, Decision.histology_id == Histology.id
+    )
+    rulings = session.scalars(asides).all()
+    if len(rulings) == len(texts):
+        session.add(
+            Decision(
+                case_id=heir.id,
+                reviewer_id=rulings[0].reviewer_id,
+                verdict=Verdict.SET_ASIDE,
+                reason=rulings[0].reason,
+                histology_id=session.scalar(select(Histology.id).filter_by(case_id=heir.id)),
+                sets_histology_aside=True,
+            )
+        )
+        labels.refresh(session, study, [heir.id])
 
 
 def _succeed(

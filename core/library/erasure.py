@@ -13,6 +13,7 @@ from polypdesk.core.errors import NotFound, Refused
 from polypdesk.core.exports import stored
 from polypdesk.core.home import Home
 from polypdesk.core.jobs import ledger
+from polypdesk.core.library.editing import free_name
 from polypdesk.core.models import files as model_files
 from polypdesk.core.names import counted, fold
 from polypdesk.core.operations import copies
@@ -33,6 +34,8 @@ from polypdesk.db.tables import (
     User,
 )
 from polypdesk.db.terms import Role
+
+ERASED_VIDEO = "erased video"
 
 
 @dataclass(frozen=True)
@@ -192,9 +195,7 @@ def _delete_rows(session: Session, taken: Extent) -> list[tuple[str, str]]:
     session.execute(delete(Case).where(among(session, Case.id, taken.case_ids)))
     filmed = update(Case).where(among(session, Case.clip_id, taken.clip_ids))
     session.execute(filmed.values(clip_id=None, start=None, end=None))
-    # The video's file name may name the patient.
-    cut = update(Frame).where(among(session, Frame.clip_id, taken.clip_ids))
-    session.execute(cut.values(clip_id=None, file="erased video"))
+    _forget_video_names(session, taken.clip_ids)
     session.execute(delete(Clip).where(among(session, Clip.id, taken.clip_ids)))
     unused = ~select(Frame.id).where(Frame.image_id == Image.id).exists()
     orphans = delete(Image).where(among(session, Image.id, image_ids), unused)
@@ -202,3 +203,18 @@ def _delete_rows(session: Session, taken: Extent) -> list[tuple[str, str]]:
         (sha256, kind)
         for sha256, kind in session.execute(orphans.returning(Image.sha256, Image.format))
     ]
+
+
+def _forget_video_names(session: Session, clip_ids: set[int]) -> None:
+    """A video's name may name the patient, and other patients' cases of it are named after it."""
+    filmed = among(session, Frame.clip_id, clip_ids)
+    left = select(Case, Clip.name).join_from(Case, Frame).join(Clip, Clip.id == Frame.clip_id)
+    for case, video in session.execute(left.where(filmed).distinct()).all():
+        if case.name.startswith(video):
+            study = session.get_one(Study, case.study_id)
+            case.name = free_name(session, study, ERASED_VIDEO + case.name.removeprefix(video))
+        for frozen in session.scalars(select(SnapshotCase).filter_by(case_id=case.id)).all():
+            if frozen.contents.get("name", "").startswith(video):
+                frozen.contents = frozen.contents | {"name": case.name}
+                session.get_one(Snapshot, frozen.snapshot_id).altered_by_erasure = True
+    session.execute(update(Frame).where(filmed).values(clip_id=None, file=ERASED_VIDEO))

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import OPERATOR
-from polypdesk.core.intake.pathology import jar
+from polypdesk.core.intake.specimens import jar
 from polypdesk.core.library.browsing import get_case
 from polypdesk.core.reading import blinding
 from polypdesk.db.statements import among

@@ -105,3 +105,12 @@ def test_the_pick_list_keeps_the_mask_of_an_admin_who_reads(ward):
     assert len(waiting(ward, admin)) == 2
     assert len(ward.clinic.do(pathology.candidates, admin, line, "P2")) == 2
     assert len(ward.clinic.all(select(Exposure))) == 2
+
+
+def test_a_row_with_no_jar_is_not_given_to_a_lesion_at_another_site(ward, clinic):
+    for name, site in ("a", "Caecum"), ("c", "sigmoid colon"):
+        details = editing.Details(patient=name, site=site)
+        clinic.do(editing.edit, OPERATOR, ward[name], name, details)
+    rows = "patient,site,histology\na,Rectum,HP\nc,Sigmoid,TA"
+    assert "another site" in import_pathology(clinic, ward.study, rows).refused[0].reason
+    assert labelled(ward) == {"c": "adenoma"}

@@ -4,6 +4,7 @@ from sqlalchemy import select
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.errors import Forbidden, Refused
 from polypdesk.core.library import editing, history
+from polypdesk.core.review import evidence, verdicts
 from polypdesk.db.tables import Read
 from polypdesk.db.terms import Answer, Role
 from tests.intake.sheets import import_reads, labels, tally
@@ -55,6 +56,20 @@ def test_a_split_gives_the_jar_and_its_histology_to_the_first_case_alone(ward, c
     ]
     assert [frame.image_id for frame in ward.frames("a (2)")] == [second.image_id]
     assert ward["a"].group_id == ward["a (2)"].group_id == ward["b"].group_id is not None
+
+
+def test_histology_that_a_reviewer_set_aside_stays_aside_through_a_split_and_a_merge(ward, clinic):
+    clinic.histology(ward["a"], "TA")
+    stamp = clinic.do(evidence.stamp_of, ward["a"])
+    aside = verdicts.Judgement(stamp=stamp, histology_aside=True, reason="another polyp")
+    clinic.do(verdicts.judge, clinic.user("Rex", role=Role.REVIEWER), ward["a"], aside)
+    clinic.do(editing.split, OPERATOR, ward["a"], [ward.frames("a")[1].code])
+    assert ward["a"].label is None
+    clinic.do(editing.merge, OPERATOR, [ward["a"].code, ward["a (2)"].code])
+    assert ward["a"].label is None
+    clinic.histology(ward["b"], "TA")
+    clinic.do(editing.merge, OPERATOR, [ward["a"].code, ward["b"].code])
+    assert ward["a"].label == "adenoma"
 
 
 def test_an_excluded_case_leaves_the_queue_until_it_is_put_back(ward, clinic):

@@ -8,15 +8,17 @@ from pydantic_core import to_json
 from pydicom import uid
 from sqlalchemy import select
 
-from polypdesk.core import playback
+from polypdesk.core import playback, studies
 from polypdesk.core.accounts.roles import OPERATOR
+from polypdesk.core.curation import snapshots
 from polypdesk.core.errors import Forbidden, Refused
 from polypdesk.core.intake.placing import CasePer
 from polypdesk.core.library import cutting, erasure
 from polypdesk.core.library.cutting import Cut, Pick
 from polypdesk.core.library.editing import Details
-from polypdesk.db.tables import Case, Clip
-from polypdesk.db.terms import CaseStatus, Light, Role
+from polypdesk.db.tables import Case, Clip, Read
+from polypdesk.db.terms import Answer, CaseStatus, Level, Light, Role
+from tests.intake.sheets import import_pathology
 from tests.media.footage import SIZE, cases_by_name, files_in, frames_of, shown, video
 from tests.pixels.samples import panning, textured_frame, write_dicom, write_video
 from tests.pixels.test_video import number_on, numbered
@@ -152,10 +154,31 @@ def test_an_admin_who_has_yet_to_read_a_video_gets_neither_its_name_nor_its_pati
     slip = cut(clinic, clip, 20, 25, [21], admin)
     clinic.do(cutting.withdraw, admin, clip.code, slip.code)
     assert clinic.now(slip).status == CaseStatus.EXCLUDED
-    clinic.read(admin, study)
+    [turn] = clinic.read(admin, study)
     assert sent() == [True] * 3
+    clinic.answer(admin, turn, Answer.SERRATED)
+    assert clinic.all(select(Read.aided).order_by(Read.id)) == [False, True]
     with pytest.raises(Forbidden):
         cut(clinic, clip, 10, 12, [11], clinic.user("rex", role=Role.REVIEWER))
+
+
+def test_a_waiting_row_with_no_jar_does_not_go_to_whichever_case_is_cut_first(clinic):
+    study = clinic.study()
+    clip = procedure(clinic, study)
+    import_pathology(clinic, study, "patient,jar,histology\nP1,,TA\nP2,1,HP")
+    mucosa = cut(clinic, clip, 2, 6, [3], lesion=False, details=Details(patient="P1"))
+    in_a_jar = cut(clinic, clip, 10, 12, [11], details=Details(patient="P2", specimen="1"))
+    assert (mucosa.label, in_a_jar.label) == (None, "hyperplastic")
+
+
+def test_an_admin_who_opens_a_clip_under_its_file_name_reads_it_aided(clinic):
+    study = clinic.study()
+    admin = clinic.user("ada", role=Role.ADMIN)
+    clinic.files(study, {"adenoma.mp4": video(8)})
+    clinic.do(cutting.sheet, admin, clinic.all(select(Clip.code))[0])
+    clinic.do(studies.enrol, OPERATOR, study, admin, Level.EXPERT)
+    clinic.read(admin, study)
+    assert clinic.all(select(Read.aided)) == [True]
 
 
 def test_erasing_a_patient_takes_their_video_and_all_that_was_made_from_it(clinic):
@@ -167,3 +190,14 @@ def test_erasing_a_patient_takes_their_video_and_all_that_was_made_from_it(clini
     erasure.erase(home, OPERATOR, study, patient="P1")
     assert clinic.all(select(Clip)) == clinic.all(select(Case)) == []
     assert [path.name for path in files_in(home, ".") if "sqlite" not in path.name] == []
+
+
+def test_the_name_of_an_erased_video_goes_from_another_patient_s_case_too(clinic):
+    study = clinic.study()
+    clip = procedure(clinic, study)
+    cut(clinic, clip, 2, 6, [3], details=Details(patient="Doe"))
+    other = cut(clinic, clip, 80, 85, [81], details=Details(patient="P2"))
+    snapshot = clinic.do(snapshots.freeze, OPERATOR, study)
+    erasure.erase(clinic.home, OPERATOR, study, patient="Doe")
+    [frozen] = clinic.do(lambda *given: list(snapshots.cases_of(*given)), snapshot)
+    assert clinic.now(other).name == frozen.name == "erased video 01m20s lesion"
