@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import cache
+from itertools import chain, islice
 from typing import Any
 
 from pydantic_core import to_json
@@ -11,6 +12,8 @@ from sqlalchemy import JSON, Column, Connection, Dialect, inspect
 from sqlalchemy.orm import Session
 
 from polypdesk.db.tables import Base
+
+ROWS_A_STATEMENT = 200
 
 
 def random_codes(prefix: str, count: int) -> list[str]:
@@ -33,15 +36,17 @@ def insert_rows(
     connection = session.connection()
     dialect, known = connection.dialect, inspect(table).columns
     fixed = {c.name: c.default.arg for c in known if c.default is not None and c.default.is_scalar}  # type: ignore[attr-defined]
-    fixed = {name: value for name, value in (fixed | constants).items() if name not in names}
-    columns = [
-        _bound(known[name], dialect, values)
-        for name, values in zip(names, zip(*rows, strict=True), strict=True)
-    ]
-    columns += [
-        [*_bound(known[name], dialect, [value])] * len(rows) for name, value in fixed.items()
-    ]
-    send_rows(connection, table.__tablename__, [*names, *fixed], zip(*columns, strict=True))
+    given = dict(zip(names, zip(*rows, strict=True), strict=True))
+    # A column that is left out is null, and the driver is slow to find that out for each row.
+    columns = {
+        name: _bound(known[name], dialect, values)
+        for name, values in given.items()
+        if any(value is not None for value in values)
+    }
+    for name, value in (fixed | constants).items():
+        if name not in given:
+            columns[name] = [*_bound(known[name], dialect, [value])] * len(rows)
+    send_rows(connection, table.__tablename__, list(columns), zip(*columns.values(), strict=True))
 
 
 def send_rows(
@@ -55,8 +60,10 @@ def send_rows(
         if dialect.name == "sqlite":
             # With the default of 2 MB, the indexes' pages are written out again and again.
             cursor.execute("PRAGMA cache_size = -131072")
-            marks = ", ".join("?" * len(names))
-            cursor.executemany(f"INSERT INTO {target} VALUES ({marks})", rows)  # type: ignore[arg-type]
+            marks, left = f"({', '.join('?' * len(names))})", iter(rows)
+            while some := list(islice(left, ROWS_A_STATEMENT)):
+                values = ", ".join([marks] * len(some))
+                cursor.execute(f"INSERT INTO {target} VALUES {values}", [*chain(*some)])
             return
         with cursor.copy(f"COPY {target} FROM STDIN") as copy:
             for row in rows:

@@ -44,14 +44,10 @@ def label_effect(
         if answer:
             cast[case_id].append(answer)
     for new in (case_id for case_id in case_ids if case_id < 0):
-        moves.append(
-            (
-                None,
-                labels.curate(
-                    votes=cast[new], quorum=quorum, histology=histology.get(new), ruling=None
-                ).answer,
-            )
+        will = labels.curate(
+            votes=cast[new], quorum=quorum, histology=histology.get(new), ruling=None
         )
+        moves.append((None, will.answer))
     return LabelEffect(
         gained=sum(bool(will and not was) for was, will in moves),
         changed=sum(bool(was and will and was != will) for was, will in moves),
