@@ -15,6 +15,7 @@ from polypdesk.app.commands import (
     people,
     predict,
     processes,
+    training,
 )
 from polypdesk.core.collector import collect_seldom
 from polypdesk.core.durable import refusing_a_full_disk
@@ -33,8 +34,8 @@ app.add_typer(export.commands)
 app.add_typer(erase.commands)
 app.add_typer(agreement.commands)
 app.add_typer(predict.commands)
-app.add_typer(models.commands)
-app.add_typer(models.models, name="model")
+app.add_typer(training.commands)
+app.add_typer(models.commands, name="model")
 app.add_typer(operations.commands)
 app.add_typer(imports.commands, name="import")
 app.add_typer(people.users, name="user")
