@@ -16,7 +16,7 @@ from polypdesk.core.image_cache import ImageCache
 from polypdesk.core.pixels import views
 from polypdesk.core.pixels.picture import Box, Picture
 from polypdesk.db.statements import among, insert_many, lock
-from polypdesk.db.tables import Image
+from polypdesk.db.tables import Case, Frame, Image
 
 CROPS = ImageCache("crops", 4 * 2**30)
 THUMBNAILS = ImageCache("thumbnails", 2**28)
@@ -74,6 +74,12 @@ def erase(home: Home, sha256: str, format: str) -> None:
     path.unlink(missing_ok=True)
     for cache in CROPS, THUMBNAILS:
         cache.forget(home, path)
+
+
+def frames_of(session: Session, case: Case) -> list[tuple[Frame, Image]]:
+    """Those that are shown, in their order."""
+    shown = select(Frame, Image).join(Image).where(Frame.case_id == case.id, ~Frame.dropped)
+    return [(frame, image) for frame, image in session.execute(shown.order_by(Frame.id))]
 
 
 def view(home: Home, image: Image) -> tuple[bytes, str]:

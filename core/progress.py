@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import case, func, select
+from sqlalchemy import ScalarSelect, case, func, select
 from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import require
-from polypdesk.core.reading.protocol import protocol_of
 from polypdesk.core.reading.seats import offered
-from polypdesk.core.studies import get_study
+from polypdesk.core.studies import get_study, seats_a_case
 from polypdesk.db.tables import Assignment, Case, Enrolment, Study, User
 from polypdesk.db.terms import CaseStatus, Level, Role, Source, Turn
 
@@ -40,26 +39,21 @@ def study_progress(session: Session, user: User, study: Study) -> StudyProgress:
     in_use = Case.study_id == study.id, Case.status.in_(IN_USE)
     sources = select(Case.source, func.count()).where(*in_use).group_by(Case.source)
     by_source = dict(session.execute(sources).all())
-    cases, protocol, reads = sum(by_source.values()), protocol_of(session, study), {}
+    reads = {}
     for level in Level:
-        seats = protocol.seats(level)
-        if seats is None:
-            enrolled = select(func.count()).select_from(Enrolment)
-            seats = session.scalar(enrolled.filter_by(study_id=study.id, level=level, active=True))
-        if seats:
-            count = (
-                select(func.count())
-                .select_from(Assignment)
-                .where(Assignment.case_id == Case.id)
-                .filter_by(round=1, level=level, turn=Turn.READ)
-                .scalar_subquery()
-            )
-            counts = select(count.label("reads")).select_from(Case).where(*in_use, offered(level))
-            per_case = counts.subquery()
+        if seats := seats_a_case(session, study, level):
+            counts = select(reads_made(level).label("reads")).select_from(Case)
+            per_case = counts.where(*in_use, offered(level)).subquery()
             capped = case((per_case.c.reads > seats, seats), else_=per_case.c.reads)
             made, wanted = session.execute(select(func.sum(capped), func.count() * seats)).one()
             reads[level] = (int(made or 0), wanted)
-    return StudyProgress(cases, by_source, reads)
+    return StudyProgress(sum(by_source.values()), by_source, reads)
+
+
+def reads_made(level: Level) -> ScalarSelect[int]:
+    """A case's first-round reads of this level."""
+    made = select(func.count()).select_from(Assignment).where(Assignment.case_id == Case.id)
+    return made.filter_by(round=1, level=level, turn=Turn.READ).correlate(Case).scalar_subquery()
 
 
 def readers(session: Session, reviewer: User, study: Study) -> list[Reader]:

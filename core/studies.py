@@ -1,9 +1,10 @@
 """Studies, who reads in them, and changes of protocol."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Select, func, select, update
+from sqlalchemy import Select, select, update
 from sqlalchemy.orm import Session
 
 from polypdesk.core import audit
@@ -12,7 +13,7 @@ from polypdesk.core.accounts.roles import may, require
 from polypdesk.core.accounts.users import ACCOUNTS_LOCK, add_or_adopt
 from polypdesk.core.curation import labels
 from polypdesk.core.errors import NotFound, Refused
-from polypdesk.core.names import clean_name, fold
+from polypdesk.core.names import clean_name, counted, fold
 from polypdesk.core.reading.protocol import PRESETS, Preset, Protocol, protocol_of
 from polypdesk.db.statements import lock
 from polypdesk.db.tables import Assignment, Enrolment, ProtocolVersion, Study, User, now
@@ -99,21 +100,28 @@ def set_closed(session: Session, admin: User, study: Study, *, closed: bool) -> 
     audit.record(session, admin, "study.closed" if closed else "study.reopened", study_id=study.id)
 
 
+def _enrolled(session: Session, study: Study) -> Counter[Level]:
+    levels = select(Enrolment.level).join(User)
+    return Counter(
+        session.scalars(levels.where(Enrolment.study_id == study.id, Enrolment.active, User.active))
+    )
+
+
+def seats_a_case(session: Session, study: Study, level: Level) -> int:
+    seats = protocol_of(session, study).seats(level)
+    return _enrolled(session, study)[level] if seats is None else seats
+
+
 def shortfalls(session: Session, study: Study, protocol: Protocol) -> list[str]:
     """The ways in which the enrolled readers cannot meet the protocol."""
-    readers = select(Enrolment.level, func.count()).join(User).group_by(Enrolment.level)
-    enrolled = dict(
-        session.execute(
-            readers.where(Enrolment.study_id == study.id, Enrolment.active, User.active)
-        ).all()
-    )
+    readers = _enrolled(session, study)
     found = []
     for level in Level:
         need = max(protocol.seats(level) or 0, protocol.quorum if level == Level.EXPERT else 0)
-        have = enrolled.get(level, 0)
+        have = readers[level]
         if have < need:
             found.append(
-                f"The protocol needs {need} {level}{'s' * (need > 1)}, "
+                f"The protocol needs {counted(need, level)}, "
                 f"and {have or 'none'} {'is' if have < 2 else 'are'} enrolled."
             )
         elif have and protocol.seats(level) == 0:

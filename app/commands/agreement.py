@@ -9,7 +9,6 @@ import typer
 from typer import Option
 
 from polypdesk.app.commands.terminal import AsJson, StudyName, find_study, one_line, opened
-from polypdesk.core.errors import Refused
 from polypdesk.db.terms import Level, Light
 
 if TYPE_CHECKING:
@@ -43,9 +42,10 @@ def agreement(
 ) -> None:
     """Print a study's agreement and accuracy, with 95% intervals."""
     from polypdesk.core.accounts.roles import OPERATOR
-    from polypdesk.core.agreement import overview, report
+    from polypdesk.core.agreement import downloads, overview, report
     from polypdesk.core.agreement.cache import analyse
     from polypdesk.core.agreement.selection import Selection
+    from polypdesk.pages.widgets.theme import COLOURS
 
     selection = Selection.of(
         {"subject": scheme, "level": level, "light": light, "confidence": confidence}
@@ -58,7 +58,7 @@ def agreement(
     with home.db.read() as session:
         analysis = analyse(session, OPERATOR, found, selection)
     if out:
-        _write(analysis, out)
+        downloads.save(home, OPERATOR, found, analysis, out, COLOURS)
     if as_json:
         print(json.dumps(report.summary(analysis), allow_nan=False))
     elif out:
@@ -67,21 +67,6 @@ def agreement(
         _print(analysis)
     if caution := overview.optimism(analysis):
         print(caution, file=sys.stderr)
-
-
-def _write(analysis: "Analysis", out: Path) -> None:
-    from polypdesk.core.agreement import report
-    from polypdesk.pages.widgets.theme import COLOURS
-
-    files = report.files(analysis, COLOURS)
-    try:
-        if taken := [name for name in files if (out / name).exists()]:
-            raise Refused(f"{out / taken[0]} already exists. Write to another folder.")
-        out.mkdir(parents=True, exist_ok=True)
-        for name, content in files.items():
-            (out / name).write_bytes(content)
-    except OSError as error:
-        raise Refused(f"Cannot write to {out}: {error.strerror}.") from None
 
 
 def _print(analysis: "Analysis") -> None:

@@ -9,7 +9,6 @@ from starlette.responses import Response
 from polypdesk.app.routes.api import Call, anonymous_file, api
 from polypdesk.app.routes.reading import FINDINGS
 from polypdesk.core import images, playback
-from polypdesk.core.errors import NotFound
 from polypdesk.core.practice import attempts
 from polypdesk.core.reading.hints import hint
 from polypdesk.db.tables import Case
@@ -33,10 +32,7 @@ def answer(call: Call) -> object:
 
 def frame(call: Call) -> Response:
     with call.home.db.read() as session:
-        frames = attempts.frames(session, _case(call, session))
-    if call["number"] >= len(frames):
-        raise NotFound("The case has no such frame.")
-    _, image = frames[call["number"]]
+        image = attempts.image_of(session, _case(call, session), call["number"])
     data, media_type = images.view(call.home, image)
     return Response(data, media_type=media_type)
 

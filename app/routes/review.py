@@ -6,7 +6,6 @@ from pydantic import BaseModel, Field, TypeAdapter
 from sqlalchemy.orm import Session
 
 from polypdesk.app.routes.api import Call, api
-from polypdesk.core.errors import NotFound
 from polypdesk.core.library.browsing import get_case
 from polypdesk.core.reading.reads import Token
 from polypdesk.core.review import evidence, queue, verdicts
@@ -67,10 +66,7 @@ def settled(call: Call) -> object:
 
 
 def case_in_study(call: Call, session: Session) -> Case:
-    case = get_case(session, call.user, call["case"])
-    if case.study_id != call.study(session).id:
-        raise NotFound("This study has no such case.")
-    return case
+    return get_case(session, call.user, call["case"], study=call.study(session))
 
 
 def _card(call: Call, session: Session, case: Case, asking: Asking) -> dict[str, Any]:

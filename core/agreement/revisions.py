@@ -5,7 +5,7 @@ Every change is a read, or is audited in its own transaction.
 
 from typing import NamedTuple
 
-from sqlalchemy import exists, func, or_, select
+from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session
 
 from polypdesk.db.statements import among
@@ -48,10 +48,11 @@ def changed(session: Session, study: Study, before: Revision, now: Revision) -> 
     # After an erasure, SQLite may give a deleted read's id to a new one.
     if len(events) != now.events - before.events or any(e.action == ERASURE for e in events):
         return True
-    case_ids = []
+    case_ids: list[int] = []
     for ids in (event.subjects for event in events):
         if "case_id" in ids or "case_ids" in ids:
             case_ids += ids.get("case_ids") or [ids.get("case_id", 0)]
         elif ids.get("study_id") in (None, study.id):
             return True
-    return bool(session.scalar(select(exists().where(ours, among(session, Case.id, case_ids)))))
+    named = select(Case.id).where(ours, among(session, Case.id, case_ids))
+    return session.scalar(named.limit(1)) is not None

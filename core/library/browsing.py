@@ -98,12 +98,11 @@ def tiles(session: Session, reviewer: User, case_ids: list[int]) -> list[Tile]:
     ]
 
 
-def get_case(session: Session, reviewer: User, code: str) -> Case:
+def get_case(session: Session, reviewer: User, code: str, *, study: Study | None = None) -> Case:
     """The case, unless it is masked for this reviewer."""
     require(reviewer, Role.REVIEWER)
-    row = session.execute(
-        select(Case, blinding.masked(session, reviewer)).where(Case.code == code)
-    ).first()
+    named = select(Case, blinding.masked(session, reviewer)).where(Case.code == code)
+    row = session.execute(named.where(Case.study_id == study.id) if study else named).first()
     if row is None:
         raise NotFound("There is no such case. It may have been erased.")
     case, masked = row

@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 
 from polypdesk.core.curation.labels import COUNTED_READ, STANDING_HISTOLOGY
 from polypdesk.core.errors import NotFound, Refused
+from polypdesk.core.images import frames_of
 from polypdesk.core.practice.choosing import Try, choose
 from polypdesk.core.practice.teaching import teachable
 from polypdesk.core.reading import blinding
@@ -79,7 +80,7 @@ def offer(session: Session, reader: User, study: Study) -> Offer:
         func.count().filter(free, Case.id.not_in(answered)),
     )
     total, cases, unseen = session.execute(
-        select(*counts).select_from(Case).where(*_set(study))
+        select(*counts).select_from(Case).where(*_teaching_set(study))
     ).one()
     return Offer(cases, unseen, total - cases)
 
@@ -88,7 +89,9 @@ def deal(session: Session, reader: User, study: Study) -> Exercise | None:
     """The reader's unanswered case, or a new one."""
     get_study(session, reader, study.code)
     lock(session, study.id)
-    offered = select(Case.id, Case.label).where(*_set(study), ~blinding.masked(session, reader))
+    offered = select(Case.id, Case.label).where(
+        *_teaching_set(study), ~blinding.masked(session, reader)
+    )
     cases = {case_id: label for case_id, label in session.execute(offered) if label}
     mine = Attempt.study_id == study.id, Attempt.reader_id == reader.id
     attempt = session.scalar(select(Attempt).where(*mine, Attempt.answer.is_(None)))
@@ -135,7 +138,7 @@ def answer(session: Session, reader: User, study: Study, ticket: str, response: 
         source=case.source,
         pathology=[words for row in session.execute(report) for words in row if words],
         experts=list(session.scalars(experts)),
-        frames=frames(session, case),
+        frames=frames_of(session, case),
     )
 
 
@@ -143,7 +146,7 @@ def dealt(session: Session, reader: User, study: Study, ticket: str) -> tuple[At
     """A ticket dies if its case leaves the teaching set, or comes to be ahead of its reader."""
     get_study(session, reader, study.code)
     mine = select(Attempt, Case).join(Case).where(Attempt.ticket == ticket)
-    mine = mine.where(Attempt.reader_id == reader.id, *_set(study))
+    mine = mine.where(Attempt.reader_id == reader.id, *_teaching_set(study))
     row = session.execute(mine.where(~blinding.masked(session, reader))).first()
     if row is None:
         raise NotFound("This case is no longer one of your practice cases.")
@@ -151,17 +154,19 @@ def dealt(session: Session, reader: User, study: Study, ticket: str) -> tuple[At
     return attempt, case
 
 
-def frames(session: Session, case: Case) -> list[tuple[Frame, Image]]:
-    shown = select(Frame, Image).join(Image).where(Frame.case_id == case.id, ~Frame.dropped)
-    return [(frame, image) for frame, image in session.execute(shown.order_by(Frame.id))]
+def image_of(session: Session, case: Case, number: int) -> Image:
+    frames = frames_of(session, case)
+    if number >= len(frames):
+        raise NotFound("The case has no such frame.")
+    return frames[number][1]
 
 
 def views(session: Session, case: Case) -> list[View]:
     return [
         View(image.field[2], image.field[3], frame.light, frame.magnified)
-        for frame, image in frames(session, case)
+        for frame, image in frames_of(session, case)
     ]
 
 
-def _set(study: Study) -> tuple[SQLColumnExpression[bool], ...]:
+def _teaching_set(study: Study) -> tuple[SQLColumnExpression[bool], ...]:
     return Case.teaching, *teachable(study)

@@ -3,16 +3,17 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, ScalarSelect, func, select, update
+from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.orm import Session
 
 from polypdesk.core import audit
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.errors import Refused
 from polypdesk.core.names import counted
-from polypdesk.core.reading.protocol import protocol_of
+from polypdesk.core.progress import reads_made
+from polypdesk.core.studies import seats_a_case
 from polypdesk.db.statements import among, lock
-from polypdesk.db.tables import Assignment, Attempt, Case, Enrolment, Study, User, now
+from polypdesk.db.tables import Assignment, Attempt, Case, Study, User, now
 from polypdesk.db.terms import Answer, CaseStatus, Level, Role, Source, Turn
 
 TAUGHT = tuple(answer for answer in Answer if answer is not Answer.CANNOT_ASSESS)
@@ -57,7 +58,7 @@ def pick(session: Session, admin: User, study: Study, per_class: int) -> list[in
     Those that novices have read come first, since they cost the study nothing; then those with
     experts' findings to show; otherwise the choice is random.
     """
-    best = _reads(Level.NOVICE).desc(), _reads(Level.EXPERT).desc(), Case.code
+    best = reads_made(Level.NOVICE).desc(), reads_made(Level.EXPERT).desc(), Case.code
     proven = select(Case.id).where(*teachable(study), ~Case.teaching)
     proven = proven.filter_by(source=Source.HISTOLOGY).order_by(*best)
     return [
@@ -73,12 +74,8 @@ def pick(session: Session, admin: User, study: Study, per_class: int) -> list[in
 def reads_given_up(session: Session, admin: User, study: Study, case_ids: Collection[int]) -> int:
     """How many novices' reads that the protocol still wants would never be made."""
     require(admin, Role.ADMIN)
-    seats = protocol_of(session, study).novices
-    if seats is None:
-        novices = select(func.count()).select_from(Enrolment)
-        novices = novices.filter_by(study_id=study.id, level=Level.NOVICE, active=True)
-        seats = session.scalars(novices).one()
-    made = select(_reads(Level.NOVICE)).select_from(Case)
+    seats = seats_a_case(session, study, Level.NOVICE)
+    made = select(reads_made(Level.NOVICE)).select_from(Case)
     made = made.where(among(session, Case.id, case_ids), ~Case.teaching)
     return 0 if study.closed else sum(max(0, seats - count) for count in session.scalars(made))
 
@@ -118,8 +115,3 @@ def put_back(session: Session, admin: User, study: Study, case_ids: Collection[i
     chosen = update(Case).where(Case.study_id == study.id, among(session, Case.id, case_ids))
     session.execute(chosen.values(teaching=False))
     audit.record(session, admin, "teaching.put_back", case_ids=sorted(case_ids))
-
-
-def _reads(level: Level) -> ScalarSelect[int]:
-    made = select(func.count()).select_from(Assignment).where(Assignment.case_id == Case.id)
-    return made.filter_by(round=1, level=level, turn=Turn.READ).correlate(Case).scalar_subquery()

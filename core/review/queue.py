@@ -91,9 +91,9 @@ def count_masked(session: Session, reviewer: User, study: Study) -> int:
 
 def tally(session: Session, reviewer: User, study: Study) -> Tally:
     waiting = count_waiting(session, reviewer, study)
-    awaited = select(func.count()).where(*_in_use(study), Case.doubt == int(Doubt.AWAITED))
+    awaited = select(func.count()).where(*_active(study), Case.doubt == int(Doubt.AWAITED))
     own = select(Decision.reviewer_also_read, func.count()).join(Case)
-    own = own.where(*_in_use(study), STANDING_DECISION, Decision.answer.is_not(None))
+    own = own.where(*_active(study), STANDING_DECISION, Decision.answer.is_not(None))
     decided = dict(session.execute(own.group_by(Decision.reviewer_also_read)).all())
     return Tally(waiting, session.scalar(awaited) or 0, sum(decided.values()), decided.get(True, 0))
 
@@ -102,7 +102,7 @@ def settled(session: Session, reviewer: User, study: Study) -> list[Settled]:
     """The cases that were last dealt with, newest first. Listing them is an exposure."""
     require(reviewer, Role.REVIEWER)
     ruled = select(Decision.created_at, Case.id, Decision.answer, Decision.verdict).join(Case)
-    ruled = ruled.where(*_in_use(study), STANDING_DECISION, Decision.verdict != Verdict.REOPENED)
+    ruled = ruled.where(*_active(study), STANDING_DECISION, Decision.verdict != Verdict.REOPENED)
     when = select(func.max(CaseChange.created_at)).filter_by(case_id=Case.id).scalar_subquery()
     out = select(when, Case.id, Case.status)
     out = out.where(Case.study_id == study.id, Case.status == CaseStatus.EXCLUDED)
@@ -122,12 +122,12 @@ def settled(session: Session, reviewer: User, study: Study) -> list[Settled]:
     ]
 
 
-def _in_use(study: Study) -> tuple[ColumnElement[bool], ...]:
+def _active(study: Study) -> tuple[ColumnElement[bool], ...]:
     return Case.study_id == study.id, Case.status == CaseStatus.ACTIVE
 
 
 def _doubtful(study: Study) -> tuple[ColumnElement[bool], ...]:
-    return *_in_use(study), Case.doubt > int(Doubt.AWAITED)
+    return *_active(study), Case.doubt > int(Doubt.AWAITED)
 
 
 def _held_by_others(reviewer: User, study_id: int) -> tuple[ColumnElement[bool], ...]:

@@ -1,8 +1,9 @@
 """What a reviewer can do with a case. Each takes a reason, and stays in the case's history."""
 
 from enum import StrEnum
+from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
@@ -30,6 +31,12 @@ from polypdesk.db.terms import Answer, CaseStatus, Level, Role, Turn, Verdict
 
 MAX_REASON = 500
 
+Reason = Annotated[
+    str,
+    Field(max_length=MAX_REASON),
+    AfterValidator(lambda text: " ".join(text.replace("\0", "").split())),
+]
+
 
 class Action(StrEnum):
     # With an answer, with the histology set aside, or with both.
@@ -45,7 +52,7 @@ class Judgement(BaseModel):
     answer: Answer | None = None
     # The standing histology does not describe these frames. Each judgement says so anew.
     histology_aside: bool = False
-    reason: str = Field(max_length=MAX_REASON)
+    reason: Reason
 
 
 class Overtaken(Refused):
@@ -57,7 +64,7 @@ def judge(session: Session, reviewer: User, case: Case, judgement: Judgement) ->
     lock(session, case.study_id)
     session.refresh(case)
     check_stamp(session, case, judgement.stamp)
-    action, reason = judgement.action, " ".join(judgement.reason.replace("\0", "").split())
+    action, reason = judgement.action, judgement.reason
     if not reason:
         raise Refused("Give a reason.")
     if judgement.answer and action is not Action.DECIDE:
@@ -73,7 +80,6 @@ def judge(session: Session, reviewer: User, case: Case, judgement: Judgement) ->
         return
     study = session.get_one(Study, case.study_id)
     decision = _decision(session, reviewer, case, judgement)
-    decision.reason = reason
     if action is Action.REREAD:
         _call_experts(session, study, case)
     seats = protocol_of(session, study).experts
@@ -119,6 +125,7 @@ def _decision(session: Session, reviewer: User, case: Case, judgement: Judgement
         reviewer_id=reviewer.id,
         verdict=verdict,
         answer=judgement.answer,
+        reason=judgement.reason,
         # Putting the case off settles no conflict with its histology.
         histology_id=histology_id if histology_id and (judgement.answer or aside) else None,
         sets_histology_aside=aside,

@@ -6,13 +6,14 @@ The reviewer gets the frames alone, answers, and only then is shown the label an
 from collections.abc import Collection
 from typing import NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 from sqlalchemy import ColumnElement, exists, select
 from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.errors import NotFound, Refused
 from polypdesk.core.home import Home
+from polypdesk.core.images import frames_of
 from polypdesk.core.library import editing
 from polypdesk.core.library.browsing import get_case
 from polypdesk.core.models import registry
@@ -42,7 +43,7 @@ class Conclusion(BaseModel):
     # The right label, where the label is wrong.
     answer: Answer | None = None
     histology_aside: bool = False
-    reason: str = Field("", max_length=verdicts.MAX_REASON)
+    reason: verdicts.Reason = ""
 
 
 def auditing_model(session: Session, reviewer: User, study: Study) -> Model:
@@ -77,7 +78,7 @@ def pose(session: Session, reviewer: User, case: Case) -> list[tuple[Frame, Imag
     """The frames alone, but an exposure all the same: a place in this queue tells of the label."""
     get_case(session, reviewer, case.code)
     blinding.expose(session, reviewer, [case.id], where="audit")
-    return _frames(session, case)
+    return frames_of(session, case)
 
 
 def answer(
@@ -94,7 +95,7 @@ def answer(
     )
     inquiry.model_id = model.id
     session.add(inquiry)
-    shown = [frame.id for frame, _ in _frames(session, case)]
+    shown = [frame.id for frame, _ in frames_of(session, case)]
     return inquiry, stored.advice(session, model, case.id, shown)
 
 
@@ -107,7 +108,7 @@ def conclude(session: Session, reviewer: User, case: Case, conclusion: Conclusio
     if inquiry is None:
         raise Refused("Give your own answer on this case first.")
     verdicts.check_stamp(session, case, conclusion.stamp)
-    reason = " ".join(conclusion.reason.replace("\0", "").split())
+    reason = conclusion.reason
     if finding is Finding.LABEL_WRONG:
         if conclusion.answer == case.label:
             raise Refused("That is the label already. If it is right, the model is wrong.")
@@ -152,8 +153,3 @@ def _contradicted(
 def _open(session: Session, reviewer: User, case: Case) -> Inquiry | None:
     mine = select(Inquiry).filter_by(case_id=case.id, reviewer_id=reviewer.id, finding=None)
     return session.scalar(mine)
-
-
-def _frames(session: Session, case: Case) -> list[tuple[Frame, Image]]:
-    shown = select(Frame, Image).join(Image).where(Frame.case_id == case.id, ~Frame.dropped)
-    return [(frame, image) for frame, image in session.execute(shown.order_by(Frame.id))]
