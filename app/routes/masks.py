@@ -25,8 +25,8 @@ MARKED = TypeAdapter(Marked)
 def sheet(call: Call) -> object:
     with_text = "with-text" in call.request.query_params
     with call.home.db.read() as session:
-        study = call.study(session)
-        return checking.sheet(session, call.user, study, call["page"], with_text=with_text)
+        study, page = call.study(session), call["page"]
+        return checking.sheet(session, call.user, study, call.home, page, with_text=with_text)
 
 
 def draw(call: Call) -> None:

@@ -1,6 +1,5 @@
 """From an order to the snapshot that its export names."""
 
-from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -16,16 +15,12 @@ from polypdesk.core.errors import NotFound, Refused
 from polypdesk.core.exports.order import Filter, Format, Order
 from polypdesk.core.home import Home
 from polypdesk.core.intake.report import Watch
-from polypdesk.core.masking import scanning
-from polypdesk.core.masking.spreading import Layout, Masks, covering
+from polypdesk.core.masking.freezing import Masker
 from polypdesk.db.statements import lock
-from polypdesk.db.tables import Case, Frame, Image, Snapshot, Study, User, now
+from polypdesk.db.tables import Case, Frame, Snapshot, Study, User, now
 from polypdesk.db.terms import Answer, CaseStatus, Role
 
 CLASSES = tuple(Answer)[:4]
-# So many frames of each picture size are searched too, though not exported: their text spreads.
-WITNESSES = 100
-SCANNING_SHARE = 0.7
 
 
 class Chosen(NamedTuple):
@@ -33,7 +28,8 @@ class Chosen(NamedTuple):
     # Those that the format holds, in the order of their random codes.
     cases: list[FrozenCase]
     notes: list[str]
-    scanned: bool
+    # The share of the work that finding the masks has been.
+    done: float
 
 
 def conditions(wanted: Filter) -> list[ColumnElement[bool]]:
@@ -70,7 +66,7 @@ def snapshot_named(session: Session, admin: User, study: Study, name: str) -> Sn
 
 def choose(home: Home, admin: User, study: Study, order: Order, watch: Watch) -> Chosen:
     """Freeze what is ordered, and audit the export. No frame gets its masks before its search."""
-    scanned = False
+    masker = Masker(home, watch)
     while True:
         with home.db.write() as session, collector_paused():
             study = session.get_one(Study, study.id)
@@ -79,19 +75,15 @@ def choose(home: Home, admin: User, study: Study, order: Order, watch: Watch) ->
             held = [case for case in cases if holds(order.format, case.status, case.label)]
             if not held and not order.format.tabular:
                 raise Refused(_nothing(order))
-            waiting = _mask(session, study, held) if order.masked else set()
-            if not waiting:
+            if not order.masked or masker.apply(session, study, held):
                 version = (earlier or study).protocol_version
                 snapshot = snapshots.keep(session, admin, study, cases, version)
                 snapshot.exported_at = now()
                 action = "study.exported_identified" if order.identified else "study.exported"
                 audit.record(session, admin, action, study_id=study.id, snapshot_id=snapshot.id)
                 held.sort(key=lambda case: case.code)
-                return Chosen(snapshot, held, _notes(earlier, snapshot), scanned)
-        scanned = True
-        scanning.scan(
-            home, waiting, lambda done: watch.step(done * SCANNING_SHARE, "Looking for text")
-        )
+                return Chosen(snapshot, held, _notes(earlier, snapshot), masker.done)
+        masker.catch_up()
 
 
 def _cases(
@@ -105,29 +97,6 @@ def _cases(
         for case in cases:
             case.frames = [frame for frame in case.frames if frame.light in order.filter.lights]
     return None, cases
-
-
-def _mask(session: Session, study: Study, cases: Sequence[FrozenCase]) -> set[int]:
-    """Add today's masks to those that the frames have, or return the images to search first."""
-    listing = select(Frame.id, Image.id, Image.width, Image.height, Frame.clip_id)
-    listing = listing.join_from(Case, Frame).join(Image).where(Case.study_id == study.id)
-    pictures = {row[0]: row[1:] for row in session.connection().execute(listing.order_by(Frame.id))}
-    frames = [frame for case in cases for frame in case.frames]
-    needed = {pictures[frame.id][0] for frame in frames}
-    clips = {pictures[frame.id][3] for frame in frames} - {None}
-    room = {pictures[frame.id][1:3]: WITNESSES for frame in frames}
-    for image_id, width, height, clip_id in pictures.values():
-        if clip_id in clips or room.get((width, height), 0) > 0:
-            needed.add(image_id)
-            room[width, height] = room.get((width, height), 0) - 1
-    masks = Masks(session, study)
-    if waiting := {image_id for image_id in needed if not masks.scanned(image_id)}:
-        return waiting
-    for frame in frames:
-        image_id, width, height, clip_id = pictures[frame.id]
-        standing = masks.on(image_id, Layout(width, height, frame.crop), clip_id)
-        frame.masks = covering(frame.masks or (), (mask.box for mask in standing), frame.crop)
-    return set()
 
 
 def _nothing(order: Order) -> str:

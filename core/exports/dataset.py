@@ -13,7 +13,7 @@ from polypdesk.core.curation.snapshots import name_of
 from polypdesk.core.errors import Refused
 from polypdesk.core.exports import blind, croissant, cvat, imagefolder, label_studio, table
 from polypdesk.core.exports.card import Card
-from polypdesk.core.exports.choosing import SCANNING_SHARE, Chosen, choose
+from polypdesk.core.exports.choosing import Chosen, choose
 from polypdesk.core.exports.contents import SPLITS, Contents, Entry
 from polypdesk.core.exports.folder import CHECKSUMS, Document, Folder
 from polypdesk.core.exports.order import Format, Order
@@ -76,7 +76,7 @@ def export(
 
 def _write(folder: Folder, study: Study, chosen: Chosen, watch: Watch) -> Tally:
     order, snapshot, tally = folder.order, chosen.snapshot, Tally()
-    start = SCANNING_SHARE if chosen.scanned else 0.05
+    start = max(chosen.done, 0.05)
     with folder.home.db.read() as session:
         if session.get_one(Snapshot, snapshot.id).altered_by_erasure:
             raise Refused("A patient was erased during this export. Make it again.")

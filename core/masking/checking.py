@@ -5,7 +5,7 @@ to read are left out all the same, as everywhere.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal
 
 from sqlalchemy import Select, Text, cast, delete, func, select
 from sqlalchemy.orm import Session
@@ -13,7 +13,9 @@ from sqlalchemy.orm import Session
 from polypdesk.core import audit
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.errors import NotFound, Refused
+from polypdesk.core.home import Home
 from polypdesk.core.masking.spreading import Layout, Masks, box_of
+from polypdesk.core.masking.trimming import Suspects, needed
 from polypdesk.core.pixels.picture import Box
 from polypdesk.core.reading import blinding
 from polypdesk.db.tables import Case, DrawnMask, Frame, Image, Scan, Study, User
@@ -23,11 +25,19 @@ PAGE = 40
 
 
 @dataclass(frozen=True)
+class Mask:
+    box: Box
+    origin: Literal["found", "spread", "drawn"]
+    # Of a drawn mask.
+    code: str | None = None
+
+
+@dataclass(frozen=True)
 class Tile:
     frame: str
     field: Box
     scanned: bool
-    masks: list[dict[str, Any]]
+    masks: list[Mask]
 
 
 @dataclass(frozen=True)
@@ -47,7 +57,9 @@ def _layout(image: Image) -> Layout:
     return Layout(image.width, image.height, Box(*image.field))
 
 
-def sheet(session: Session, admin: User, study: Study, page: int, *, with_text: bool) -> Sheet:
+def sheet(
+    session: Session, admin: User, study: Study, home: Home, page: int, *, with_text: bool
+) -> Sheet:
     """One page of frames, from 1. `with_text` keeps those on which text was found."""
     listing = _frames(session, admin, study).where(Case.status == CaseStatus.ACTIVE, ~Frame.dropped)
     if with_text:
@@ -56,16 +68,17 @@ def sheet(session: Session, admin: User, study: Study, page: int, *, with_text: 
     pages = max(1, -(-count // PAGE))
     shown = listing.order_by(Frame.code).limit(PAGE).offset((min(max(page, 1), pages) - 1) * PAGE)
     masks = Masks(session, study)
-    tiles = [
-        Tile(
-            frame.code,
-            Box(*image.field),
-            masks.scanned(image.id),
-            [mask._asdict() for mask in masks.on(image.id, _layout(image), frame.clip_id)],
-        )
-        for frame, image in session.execute(shown)
-    ]
+    tiles = [_tile(home, masks, frame, image) for frame, image in session.execute(shown)]
     return Sheet(tiles, pages, count)
+
+
+def _tile(home: Home, masks: Masks, frame: Frame, image: Image) -> Tile:
+    found, spread, drawn = masks.on(image.id, _layout(image), frame.clip_id)
+    path = home.image(image.sha256, image.format)
+    shown = [Mask(box, "spread") for box in needed(Suspects(path, spread, found))]
+    shown += [Mask(box, "found") for box in found]
+    shown += [Mask(box, "drawn", code) for code, box in drawn.items()]
+    return Tile(frame.code, Box(*image.field), masks.scanned(image.id), shown)
 
 
 def _image(session: Session, admin: User, study: Study, frame: str) -> Image:

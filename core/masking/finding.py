@@ -2,6 +2,7 @@
 
 The detector alone takes pit patterns and reflections for text, and would black out lesions. So
 each find is also given to the recogniser, and one that it cannot read must be shaped like a line.
+It misses pale text on glare, so the bright parts are searched again with their contrast raised.
 """
 
 import math
@@ -24,6 +25,9 @@ SURROUND = 0.15
 TALLEST_UNREAD = 0.07
 # Of the field's size: the rim in which a lone letter, such as a patient's sex, is taken for one.
 RIM = 0.2
+# Of 255: the brightness that counts as glare, and the grey levels that are stretched to search it.
+GLARE = 215
+HIGHLIGHTS = [min(255, max(0, 4 * (level - 190))) for level in range(256)]
 
 _THREAD = threading.local()
 
@@ -56,6 +60,8 @@ def _load() -> Any:
             "Det.limit_type": "max",
             "Det.limit_side_len": LARGEST,
             "Rec.model_path": str(models / "PP-OCRv6_rec_small.onnx"),
+            # A shorter line is padded to this width, and takes as long as one that fills it.
+            "Rec.rec_img_shape": [3, 48, 160],
             # More threads spin while they wait, and take the cores of the people reading.
             "EngineConfig.onnxruntime.intra_op_num_threads": 1,
             "EngineConfig.onnxruntime.enable_cpu_mem_arena": True,
@@ -66,30 +72,67 @@ def _load() -> Any:
 def find_text(picture: Image.Image, field: Box) -> list[Line]:
     """The lines that reach into the field, with a margin, in the picture's own pixels."""
     picture, lines = picture.convert("RGB"), []
-    whole = Box(0, 0, *picture.size)
-    around = field.grown(round(SURROUND * field.width), round(SURROUND * field.height))
-    for box in _finds(picture, around.within(whole) or whole):
-        # The detector often stops a letter short where the mucosa gets bright.
-        thickness = min(box.width, box.height)
-        margined = box.grown(math.ceil(0.35 * thickness), 1).within(whole)
-        if not (margined and margined.within(field)):
-            continue
-        letters, score = _read(picture.crop(box.corners))
-        small = thickness <= max(TALLEST_UNREAD * field.height, 20)
-        middle = field.grown(-round(RIM * field.width), -round(RIM * field.height))
-        lone_letter = letters and score >= 0.9 and not box.within(middle)
-        if letters >= 3 and score >= 0.8:
-            lines.append(Line(margined, legible=True))
-        elif small and (
-            box.width >= 2.5 * box.height or (letters >= 2 and score >= 0.6) or lone_letter
-        ):
-            lines.append(Line(margined, legible=False))
-    return lines
-
-
-def _finds(picture: Image.Image, region: Box) -> Iterator[Box]:
-    longer = max(region.width, region.height)
+    around = _around(field, field, picture)
+    longer = max(around.width, around.height)
     scale = min(max(longer, SMALLEST), LARGEST) / longer
+    middle = field.grown(-round(RIM * field.width), -round(RIM * field.height))
+    for box in _finds(picture, around, scale):
+        if mask := _mask(box, picture, field):
+            letters, score = _read(picture.crop(box.corners))
+            lone_letter = letters and score >= 0.9 and not box.within(middle)
+            if _legible(letters, score):
+                lines.append(Line(mask, legible=True))
+            elif _small(box, field) and (
+                box.width >= 2.5 * box.height or _lettered(letters, score) or lone_letter
+            ):
+                lines.append(Line(mask, legible=False))
+    return lines + list(_in_glare(picture, field, scale, [line.box for line in lines]))
+
+
+def _in_glare(picture: Image.Image, field: Box, scale: float, known: list[Box]) -> Iterator[Line]:
+    """Reflections abound here, so only what has letters counts."""
+    grey, cell = picture.convert("L"), max(1, round(16 / scale))
+    glare = grey.reduce(cell, field.corners).point(lambda level: level >= GLARE).getbbox()
+    if glare is None:
+        return
+    left, top, right, bottom = (edge * cell for edge in glare)
+    region = _around(Box(field.x + left, field.y + top, right - left, bottom - top), field, picture)
+    stretched = grey.point(HIGHLIGHTS).convert("RGB")
+    for box in _finds(stretched, region, scale):
+        # Its own edge is padding, which need not be covered.
+        new = not any(box.grown(-3, -3).joined(other) == other for other in known)
+        if new and (mask := _mask(box, picture, field)):
+            letters, score = _read(stretched.crop(box.corners))
+            if _legible(letters, score) or (_small(box, field) and _lettered(letters, score)):
+                yield Line(mask, _legible(letters, score))
+
+
+def _legible(letters: int, score: float) -> bool:
+    return letters >= 3 and score >= 0.8
+
+
+def _lettered(letters: int, score: float) -> bool:
+    return letters >= 2 and score >= 0.6
+
+
+def _small(box: Box, field: Box) -> bool:
+    return min(box.width, box.height) <= max(TALLEST_UNREAD * field.height, 20)
+
+
+def _around(part: Box, field: Box, picture: Image.Image) -> Box:
+    whole = Box(0, 0, *picture.size)
+    grown = part.grown(round(SURROUND * field.width), round(SURROUND * field.height))
+    return grown.within(whole) or whole
+
+
+def _mask(find: Box, picture: Image.Image, field: Box) -> Box | None:
+    """None outside the field. The detector often stops a letter short, on bright mucosa."""
+    margin = math.ceil(0.35 * min(find.width, find.height))
+    mask = find.grown(margin, 1).within(Box(0, 0, *picture.size))
+    return mask if mask and mask.within(field) else None
+
+
+def _finds(picture: Image.Image, region: Box, scale: float) -> Iterator[Box]:
     # The network takes multiples of 32.
     width, height = (max(32, 32 * round(side * scale / 32)) for side in region[2:])
     seen = picture.resize((width, height), Image.Resampling.BICUBIC, region.corners)

@@ -5,13 +5,14 @@ the detector, but is found on another frame, where the mucosa behind it is dark.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Generic, Literal, NamedTuple, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from polypdesk.core.masking.columns import Columns
 from polypdesk.core.pixels.picture import Box
 from polypdesk.db.tables import Case, DrawnMask, Frame, Image, Scan, Study
 
@@ -33,11 +34,14 @@ class Layout(NamedTuple):
         return [self.width, self.height, *self.field]
 
 
-class Mask(NamedTuple):
-    box: Box
-    origin: Literal["found", "spread", "drawn"]
-    # Of a drawn mask.
-    code: str | None = None
+class Standing(NamedTuple):
+    """A frame's masks, as far as they reach into its field."""
+
+    found: tuple[Box, ...]
+    # From other frames, and not yet trimmed.
+    spread: tuple[Box, ...]
+    # By their codes.
+    drawn: dict[str, Box]
 
 
 def box_of(line: dict[str, int]) -> Box:
@@ -97,7 +101,7 @@ class _Finds:
         self.legible, self.unread = merged(self.legible), merged(self.unread)
 
 
-def _spreading(alike: list[_Finds]) -> list[Mask]:
+def _spreading(alike: list[_Finds]) -> list[Box]:
     legible: Counter[Box] = Counter()
     unread: Counter[Box] = Counter()
     for finds in alike:
@@ -105,57 +109,65 @@ def _spreading(alike: list[_Finds]) -> list[Mask]:
         unread.update(finds.unread)
     often = max(2, RECURRING * sum(finds.frames for finds in alike))
     legible.update(box for box, count in merged(unread).items() if count >= often)
-    return [Mask(box, "spread") for box in merged(legible)]
+    return list(merged(legible))
+
+
+def _legible(lines: list[dict[str, int]]) -> list[Box]:
+    return [box_of(line) for line in lines if line["legible"]]
 
 
 class Masks:
     """A study's masks as they stand."""
 
     def __init__(self, session: Session, study: Study) -> None:
-        self._own: dict[int, list[Box]] = {}
-        by_layout: dict[Layout, _Finds] = defaultdict(_Finds)
+        self._lines: dict[int, list[dict[str, int]]] = {}
+        self._columns: dict[tuple[int, int], Columns] = defaultdict(Columns)
+        by_layout: dict[tuple[Layout, int | None], _Finds] = defaultdict(_Finds)
         by_clip: dict[tuple[int, int, int], _Finds] = defaultdict(_Finds)
         scans = select(Image.id, Image.width, Image.height, Image.field, Frame.clip_id, Scan.lines)
         scans = scans.join_from(Case, Frame).join(Image).join(Scan).where(Case.study_id == study.id)
         rows = session.connection().execute(scans.order_by(Frame.id))
-        for image_id, width, height, field, clip_id, lines in rows:
-            if image_id not in self._own:
-                self._own[image_id] = list(map(box_of, lines))
-                by_layout[Layout(width, height, Box(*field))].add(lines)
+        # The frames with most text come first, since a column is known by its first frame.
+        for image_id, width, height, field, clip_id, lines in sorted(
+            rows, key=lambda r: -len(r[5])
+        ):
+            if image_id not in self._lines:
+                self._lines[image_id] = lines
+                column = self._columns[width, height].place(_legible(lines))
+                by_layout[Layout(width, height, Box(*field)), column].add(lines)
                 if clip_id:
                     by_clip[clip_id, width, height].add(lines)
         self._by_clip = {clip: _spreading([finds]) for clip, finds in by_clip.items()}
         for finds in by_layout.values():
             finds.tidy()
-        self._finds = _ByLayout([(layout.numbers, finds) for layout, finds in by_layout.items()])
-        self._drawn: dict[int, list[Mask]] = defaultdict(list)
-        on_layouts = []
+        self._finds = _ByLayout(
+            [(layout.numbers, (column, finds)) for (layout, column), finds in by_layout.items()]
+        )
+        self._spread: dict[tuple[Layout, frozenset[int]], list[Box]] = {}
+        self._drawn: dict[int | None, list[DrawnMask]] = defaultdict(list)
         # A mask on one image holds in every study that has the image.
         drawn = (DrawnMask.study_id == study.id) | DrawnMask.image_id.is_not(None)
-        for row in session.scalars(select(DrawnMask).where(drawn).order_by(DrawnMask.id)):
-            mask = Mask(Box(*row.box), "drawn", row.code)
-            if row.image_id:
-                self._drawn[row.image_id].append(mask)
-            else:
-                on_layouts.append((row.layout, mask))
-        self._drawn_on_layouts = _ByLayout(on_layouts)
-        self._spread: dict[Layout, list[Mask]] = {}
+        for mask in session.scalars(select(DrawnMask).where(drawn).order_by(DrawnMask.id)):
+            self._drawn[mask.image_id].append(mask)
+        self._drawn_on_layouts = _ByLayout([(mask.layout, mask) for mask in self._drawn[None]])
 
     def scanned(self, image_id: int) -> bool:
-        return image_id in self._own
+        return image_id in self._lines
 
-    def on(self, image_id: int, layout: Layout, clip_id: int | None) -> Iterator[Mask]:
-        """Those that reach into the field."""
-        if layout not in self._spread:
-            found = _spreading(self._finds.like(layout))
-            self._spread[layout] = found + self._drawn_on_layouts.like(layout)
-        every = (
-            *self._spread[layout],
-            *self._by_clip.get((clip_id or 0, layout.width, layout.height), ()),
-            *(Mask(box, "found") for box in self._own.get(image_id, ())),
-            *self._drawn.get(image_id, ()),
+    def on(self, image_id: int, layout: Layout, clip_id: int | None) -> Standing:
+        lines, size = self._lines.get(image_id, []), (layout.width, layout.height)
+        foreign = self._columns[size].ruled_out(_legible(lines))
+        if (layout, foreign) not in self._spread:
+            alike = [finds for column, finds in self._finds.like(layout) if column not in foreign]
+            self._spread[layout, foreign] = _spreading(alike)
+        spread = self._spread[layout, foreign] + self._by_clip.get((clip_id or 0, *size), [])
+        drawn = self._drawn_on_layouts.like(layout) + self._drawn.get(image_id, [])
+        reaches = layout.field.within
+        return Standing(
+            tuple(filter(reaches, map(box_of, lines))),
+            tuple(filter(reaches, dict.fromkeys(spread))),
+            {mask.code: Box(*mask.box) for mask in drawn if reaches(Box(*mask.box))},
         )
-        return (mask for mask in every if mask.box.within(layout.field))
 
 
 def covering(earlier: Iterable[Box], more: Iterable[Box], field: Box) -> tuple[Box, ...]:

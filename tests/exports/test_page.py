@@ -34,7 +34,7 @@ def test_masks_are_checked_and_drawn_and_a_dataset_is_downloaded(clinic, server,
     settled(page)
     page.get_by_role("button", name="Look for text now").click()
     expect(page.locator(".proof .badge")).to_have_count(0, timeout=90_000)
-    expect(page.locator(".proof .mask.spread")).to_have_count(4)
+    expect(page.locator(".proof .mask.spread").first).to_be_visible()
     page.locator(".proof").first.click()
     area = page.locator(".masked.large").bounding_box()
 

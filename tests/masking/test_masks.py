@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageDraw
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -15,13 +15,15 @@ from polypdesk.core.exports.order import Filter, Format, Order
 from polypdesk.core.jobs.run import run
 from polypdesk.core.library import erasure
 from polypdesk.core.masking import checking, scanning
+from polypdesk.core.masking.columns import Columns
 from polypdesk.core.masking.finding import find_text
-from polypdesk.core.masking.spreading import covering, merged
+from polypdesk.core.masking.spreading import Layout, Masks, covering, merged
+from polypdesk.core.masking.trimming import trimmed
 from polypdesk.core.pixels.picture import Box
 from polypdesk.db.tables import Case, DrawnMask, Exposure, Frame, Job, Scan
 from polypdesk.db.terms import Answer, Role
 from tests.exports.making import FIELD, as_png, captured, exported, files_of
-from tests.pixels.samples import textured_frame
+from tests.pixels.samples import encoded, textured_frame
 
 SPOT = Box(400, 280, 40, 20)
 ELSEWHERE = Box(32, 80, 320, 256)
@@ -58,10 +60,50 @@ def test_mucosa_is_not_taken_for_text_and_small_or_upright_text_is_found():
     assert sum(line.box.width * line.box.height for line in lines) < 2 * small.width * small.height
 
 
+def test_pale_text_on_glare_is_found_on_a_frame_by_itself():
+    picture = textured_frame(0)
+    draw = ImageDraw.Draw(picture)
+    draw.ellipse((20, 40, 300, 200), "white")
+    draw.text((70, 110), "QUOKKA 14/03/1953", (235, 235, 235), font_size=18)
+    for line in find_text(picture, Box(0, 0, 320, 240)):
+        picture.paste("white", line.box.corners)
+    assert np.asarray(picture.crop((60, 100, 260, 140))).min() == 255
+
+
+@pytest.mark.parametrize("ink", ["white", "silver", "black", "yellow", "lime", "cyan"])
+@pytest.mark.parametrize(
+    "mucosa", [(14, 8, 6), (70, 30, 25), (200, 110, 90), (250, 215, 205), (254,) * 3]
+)
+def test_a_spread_mask_is_trimmed_to_the_text_that_the_frame_has(ink, mucosa):
+    picture, mask = Image.new("RGB", (320, 80), mucosa), Box(10, 24, 300, 28)
+    assert trimmed(picture, mask, []) is None
+    ImageDraw.Draw(picture).text((20, 28), "Quokka, Z.", ink, font_size=16)
+    part = trimmed(picture, mask, [])
+    assert (part.within(mask), trimmed(picture, mask, [part])) == (part, None)
+    assert part.width < 120
+    picture.paste(mucosa, part.corners)
+    assert len(picture.getcolors()) == 1
+
+
+def test_a_column_is_ruled_out_only_by_lines_that_run_into_its_own():
+    def column(top, pitch, count=4, x=40):
+        return [Box(x, top + pitch * row, 100, 20) for row in range(count)]
+
+    columns = Columns()
+    placed = column(100, 20), column(108, 21), column(101, 20, 2), column(108, 21, 1)
+    assert [columns.place(lines) for lines in placed] == [0, 1, 0, None]
+    assert columns.ruled_out(column(109, 21)) == {0}
+    for lines in ([], column(109, 21, 1), column(109, 21, x=400), column(300, 20)):
+        assert columns.ruled_out(lines) == set()
+
+
 @pytest.fixture
 def study(clinic):
     study = clinic.study()
-    files = {"dark.png": as_png(0), "plain.png": as_png(1, text=False)}
+    # All of its text lies on glare, where the detector cannot see it.
+    glare = captured(1, glare=True)
+    glare.paste("black", (0, 0, FIELD.x, glare.height))
+    files = {"dark.png": as_png(0), "glare.png": encoded(glare, "PNG")}
     clinic.files(study, files | {"other.png": as_png(2, text=False, field=ELSEWHERE)})
     return study
 
@@ -75,7 +117,7 @@ def black(out, code):
 
 
 def tiles(clinic, study, admin=OPERATOR, *, with_text=False):
-    sheet = clinic.do(checking.sheet, admin, study, 1, with_text=with_text)
+    sheet = clinic.do(checking.sheet, admin, study, clinic.home, 1, with_text=with_text)
     return {tile.frame: tile for tile in sheet.tiles}
 
 
@@ -89,27 +131,27 @@ def test_a_job_searches_each_image_once_and_text_spreads_over_its_layout_alone(c
         run(home, job.id, 1)
         assert clinic.now(job).outcome["added"] == expected
     shown = tiles(clinic, study)
-    dark, plain, other = (shown[frame(clinic, name)] for name in ("dark", "plain", "other"))
-    assert [mask["origin"] for mask in plain.masks] == ["spread"] * 2
+    dark, glare, other = (shown[frame(clinic, name)] for name in ("dark", "glare", "other"))
+    assert {mask.origin for mask in glare.masks} == {"spread"}
     assert (other.masks, other.scanned) == ([], True)
     assert list(tiles(clinic, study, with_text=True)) == [dark.frame]
 
     for mask in dark.masks:
-        if mask["origin"] == "found":
-            clinic.do(checking.dismiss, OPERATOR, study, dark.frame, mask["box"])
+        if mask.origin == "found":
+            clinic.do(checking.dismiss, OPERATOR, study, dark.frame, mask.box)
     assert [tile.masks for tile in tiles(clinic, study).values()] == [[]] * 3
 
 
 @pytest.mark.sqlite_only
 def test_text_spreads_from_frames_that_the_filter_leaves_out(clinic, study):
-    clinic.histology(clinic.all(select(Case).filter_by(name="plain"))[0], "tubular adenoma")
+    clinic.histology(clinic.all(select(Case).filter_by(name="glare"))[0], "tubular adenoma")
     out, made = exported(clinic, study, Format.CVAT, filter=Filter(labels=(Answer.ADENOMA,)))
     assert made.images == 1
-    assert black(out, frame(clinic, "plain")) > 3000
+    assert black(out, frame(clinic, "glare")) > 3000
 
 
 def test_a_mask_drawn_later_holds_in_an_earlier_snapshot_and_a_stored_export(clinic, study, home):
-    plain, dark, other = (frame(clinic, name) for name in ("plain", "dark", "other"))
+    glare, dark, other = (frame(clinic, name) for name in ("glare", "dark", "other"))
     first, made = exported(clinic, study, Format.BLIND)
     assert files_of(exported(clinic, study, Format.BLIND, snapshot=made.snapshot)[0]) == files_of(
         first
@@ -118,9 +160,9 @@ def test_a_mask_drawn_later_holds_in_an_earlier_snapshot_and_a_stored_export(cli
     run(home, job.id, 1)
     assert clinic.do(stored.download, OPERATOR, home, job.code)[0].exists()
 
-    mask = clinic.do(checking.draw, OPERATOR, study, plain, SPOT, spread=True)
+    mask = clinic.do(checking.draw, OPERATOR, study, glare, SPOT, spread=True)
     second, again = exported(clinic, study, Format.BLIND, snapshot=made.snapshot)
-    more = [black(second, code) - black(first, code) for code in (plain, dark, other)]
+    more = [black(second, code) - black(first, code) for code in (glare, dark, other)]
     assert more == [800, 800, 0]
     assert (again.snapshot != made.snapshot, made.snapshot in again.notes[0]) == (True, True)
     with pytest.raises(NotFound, match="A mask was drawn after"):
@@ -141,7 +183,7 @@ def test_erasure_takes_a_patients_masks_but_leaves_others_covered(clinic, study,
     erasure.erase(home, OPERATOR, study, case=code)
     assert clinic.all(select(Scan.lines)) == [[], []]
     assert clinic.all(select(DrawnMask.image_id)) == [None]
-    assert SPOT in [mask["box"] for mask in tiles(clinic, study)[frame(clinic, "plain")].masks]
+    assert SPOT in [mask.box for mask in tiles(clinic, study)[frame(clinic, "glare")].masks]
 
 
 @pytest.mark.sqlite_only
@@ -157,23 +199,23 @@ def test_a_damaged_picture_stops_the_export_and_leaves_no_file(clinic, study, ho
 def test_the_sheet_is_for_admins_and_leaves_out_cases_they_have_yet_to_read(clinic, study):
     with pytest.raises(Forbidden):
         tiles(clinic, study, clinic.user("Rex", role=Role.REVIEWER))
-    admin, plain = clinic.user("Ada", study, role=Role.ADMIN), frame(clinic, "plain")
+    admin, glare = clinic.user("Ada", study, role=Role.ADMIN), frame(clinic, "glare")
     assert tiles(clinic, study, admin) == {}
     with pytest.raises(NotFound, match="masked"):
-        clinic.do(checking.draw, admin, study, plain, SPOT, spread=False)
+        clinic.do(checking.draw, admin, study, glare, SPOT, spread=False)
     clinic.read(admin, study)
     assert (len(tiles(clinic, study, admin)), clinic.all(select(Exposure))) == (3, [])
     with pytest.raises(Refused, match="covers nothing"):
-        clinic.do(checking.draw, admin, study, plain, Box(0, 0, FIELD.x - 10, 50), spread=False)
+        clinic.do(checking.draw, admin, study, glare, Box(0, 0, FIELD.x - 10, 50), spread=False)
 
 
 @pytest.mark.sqlite_only
 def test_a_find_that_cannot_be_read_spreads_only_once_it_recurs(clinic):
     study = clinic.study()
     clinic.cases(study, 3)
-    spread = []
+    layout, spread = Layout(320, 240, Box(0, 0, 320, 240)), []
     for number, image_id in enumerate(clinic.all(select(Frame.image_id))):
         lines = [Box(10 + number, 10, 40, 12)._asdict() | {"legible": 0}] * (number < 2)
         clinic.do(Session.add, Scan(image_id=image_id, lines=lines))
-        spread.append(sum(bool(tile.masks) for tile in tiles(clinic, study).values()))
-    assert spread == [1, 3, 3]
+        spread.append(len(clinic.do(Masks, study).on(0, layout, None).spread))
+    assert spread == [0, 1, 1]

@@ -1,6 +1,6 @@
 // Frames as an export would give them. A click opens one, and a drag across it draws a mask.
 import { describe, get, post, request } from "./api.js";
-import { button, counted, el } from "./dom.js";
+import { button, counted, el, NUMBERS } from "./dom.js";
 
 const ORIGINS = { found: "Found on this frame", spread: "Found on a frame like it", drawn: "Drawn" };
 // In screen pixels: anything less is a click.
@@ -89,7 +89,7 @@ class Masks {
     this.bar.replaceChildren(
       button("", { disabled: this.page <= 1, onclick: () => this.turn(this.page - 1) }, "Previous page"),
       button("", { disabled: this.page >= pages, onclick: () => this.turn(this.page + 1) }, "Next page"),
-      el("span.quiet", {}, `Page ${this.page} of ${pages.toLocaleString("en")} · ${counted(frames, "frame")}`),
+      el("span.quiet", {}, `Page ${this.page} of ${NUMBERS.format(pages)} · ${counted(frames, "frame")}`),
       el("label", {}, this.withText, "Only frames on which text was found"));
     this.body.replaceChildren(el(".proofs", {}, tiles.map((tile, place) =>
       el("button.proof", { onclick: () => this.show(place), "aria-label": `Frame ${place + 1}`, "data-frame": tile.frame },
