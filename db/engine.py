@@ -4,12 +4,12 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from typing import Any
 
 from pydantic_core import from_json, to_json
-from sqlalchemy import URL, Connection, Engine, create_engine, event, func, select
-from sqlalchemy.exc import DatabaseError, DisconnectionError
+from sqlalchemy import URL, Connection, Engine, create_engine, event, func, inspect, select
+from sqlalchemy.exc import DatabaseError, DisconnectionError, OperationalError
 from sqlalchemy.orm import Session
 from sqlalchemy.pool import ConnectionPoolEntry
 
@@ -96,10 +96,20 @@ class Database:
             return [str(error.orig)]
 
     def forget_deleted(self) -> None:
-        """Empty SQLite's log, which keeps old pages; deleted rows themselves are overwritten."""
+        """Take deleted rows out of the database's files. SQLite has overwritten all but its log."""
         if self.sqlite:
             with self._turn, closing(self.engine.raw_connection()) as connection:
                 connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            return
+        with self.glance() as connection:
+            connection.detach()  # it is closed afterwards, and the setting goes with it
+            # Everyone else queues behind a wait, so a table that a long export holds is skipped.
+            connection.exec_driver_sql("SET lock_timeout = '1s'")
+            quoted = connection.dialect.identifier_preparer.quote
+            # The planner's statistics keep samples of the rows.
+            for table in (*inspect(connection).get_table_names(), "pg_statistic"):
+                with suppress(OperationalError):
+                    connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {quoted(table)}")
 
 
 def _dangling(connection: Connection) -> list[str]:
