@@ -3,18 +3,19 @@
 import argparse
 import random
 import secrets
+import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import httpx
@@ -30,6 +31,7 @@ from polypdesk.core.settings import Settings
 from polypdesk.db.tables import Case, Job, Read, now
 from polypdesk.db.terms import JobState, Role
 from tests.harness.clinic import Clinic, jpeg
+from tests.harness.postgres import Postgres
 from tests.harness.server import POLYPDESK, Server, environment, polypdesk, until
 from tests.jobs.test_worker import PATIENCE, ended, order
 
@@ -37,8 +39,15 @@ READERS = 4
 CASES = 20
 FILES_A_JOB = 12
 PAUSE_SECONDS = 0.05
-# A mount namespace of one's own, in which a disk can be made without being root.
-PRIVATELY = ["unshare", "--map-root-user", "--mount"]
+# A mount namespace of one's own, in which a disk can be made without being root. In it we are
+# nobody, as PostgreSQL refuses to run as root.
+PRIVATELY = ["unshare", "--map-user=65534", "--map-group=65534", "--keep-caps", "--mount"]
+# What lies on the disk that fills up.
+DISKS = {
+    "sqlite": "SQLite and the data folder",
+    "folder": "the data folder, beside PostgreSQL",
+    "postgresql": "PostgreSQL's own files",
+}
 
 
 class Outcome(NamedTuple):
@@ -69,7 +78,8 @@ class Ward:
         self.acknowledged: list[str] = []
         self.statuses: Counter[int] = Counter()
         self.jobs: list[Job] = []
-        self._stop = threading.Event()
+        self._stop, self.reading = threading.Event(), threading.Event()
+        self.reading.set()
 
     @contextmanager
     def at_work(self) -> Iterator[None]:
@@ -83,6 +93,7 @@ class Ward:
                     self._finish_imports()
                 finally:
                     self._stop.set()
+                    self.reading.set()
                 list(readers)
         finally:
             self.kill_worker()
@@ -109,6 +120,7 @@ class Ward:
         return any(job.started_at and job.started_at > since for job in jobs)
 
     def more_reads(self) -> None:
+        self.reading.set()
         count = len(self.acknowledged)
         until(lambda: len(self.acknowledged) > count, PATIENCE)
 
@@ -147,7 +159,7 @@ class Ward:
                 time.sleep(PAUSE_SECONDS)
 
     def _send(self, client: httpx.Client, path: str, body: object) -> Any:
-        while not self._stop.is_set():
+        while self.reading.wait() and not self._stop.is_set():
             with suppress(httpx.TransportError):
                 response = client.post(path, json=body)
                 self.statuses[response.status_code] += 1
@@ -158,76 +170,91 @@ class Ward:
 
 
 def kills(clinic: Clinic, count: int, seed: int) -> Outcome:
-    """Each is killed `count` times: the server amid reads, the worker just after a job starts."""
-    ward = Ward(clinic)
-
-    def server(pause: Callable[[], float]) -> None:
+    """In each round, both are killed at some moment of the first second of a job, amid reads."""
+    ward, chance, since = Ward(clinic), random.Random(seed), now()
+    with ward.at_work():
         for _ in range(count):
+            until(partial(ward.keep_importing, since), PATIENCE)
             ward.more_reads()
-            time.sleep(pause() / 2)
-            ward.server.kill()
-            ward.server.start()
-
-    def worker(pause: Callable[[], float]) -> None:
-        for _ in range(count):
-            until(partial(ward.keep_importing, since=now()), PATIENCE)
-            time.sleep(pause())
-            ward.kill_worker()
+            victims = ward.server.kill, ward.kill_worker
+            timers = [threading.Timer(chance.random(), kill) for kill in victims]
+            for timer in timers:
+                timer.start()
+            for timer in timers:
+                timer.join()
+            ward.reading.clear()  # or they would take the core from the processes that start
+            since = now()
             ward.start_worker()
-
-    with ward.at_work(), ThreadPoolExecutor() as pool:
-        killers = enumerate([server, worker], 2 * seed)
-        for killer in [pool.submit(each, random.Random(n).random) for n, each in killers]:
-            killer.result()
+            ward.server.start()
     return ward.outcome()
 
 
-def full_disk(folder: Path) -> Outcome:
-    """On SQLite. The disk fills during an import, and the server restarts while it is full."""
-    folder.mkdir()
-    # Uploads are refused on a disk with under 512 MB free, so it starts large and then shrinks.
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1g,mode=700", "tmpfs", folder], check=True)
-    try:
-        ward = Ward(Clinic(open_home(Settings(home=folder))))
+def full_disk(folder: Path, holding: str) -> Outcome:
+    """The disk fills as an import starts, and the server restarts while it is full."""
+    (disk := folder / "disk").mkdir()
+    with ExitStack() as stack:
+        # Uploads are refused on a disk with under 512 MB free, so it starts large and then shrinks.
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1g,mode=700", "none", disk], check=True)
+        stack.callback(subprocess.run, ["umount", "--lazy", disk], check=True)
+        url, home = None, disk
+        if holding == "postgresql":
+            tempfile.tempdir, home = str(disk), folder / "home"
+        if holding != "sqlite":
+            url = stack.enter_context(Postgres(durable=True)).new_database()
+        ward = Ward(Clinic(open_home(Settings(home=home, database_url=url))))
+        # While only the data folder is full, reads go on.
+        status = 200 if holding == "folder" else 507
+
+        def answered(times: int) -> None:
+            before = ward.statuses[status]
+            until(lambda: ward.statuses[status] >= before + times, PATIENCE)
+
         with ward.at_work():
             ward.order_import()
-            until(lambda: ward.clinic.all(select(Job.started_at))[0], PATIENCE)
-            subprocess.run(["mount", "-o", "remount,size=32m", folder], check=True)
-            with suppress(OSError), (folder / "ballast").open("wb", buffering=0) as ballast:
+            if holding != "folder":
+                until(lambda: ward.clinic.all(select(Job.started_at))[0], PATIENCE)
+            _resize(disk, shutil.disk_usage(disk).used + 2**20)
+            with suppress(OSError), (disk / "ballast").open("wb", buffering=0) as ballast:
                 while ballast.write(bytes(2**20)):
                     pass
-            until(lambda: ward.statuses[507] > READERS, PATIENCE)
+            answered(READERS)
             ward.server.kill()
             ward.server.start()
-            refused = ward.statuses[507]
-            until(lambda: ward.statuses[507] > refused, PATIENCE)
-            subprocess.run(["mount", "-o", "remount,size=1g", folder], check=True)
+            answered(1)
+            if holding == "folder":
+                assert ended(ward.clinic, ward.jobs[0]).state == JobState.FAILED
+            _resize(disk, 2**30)
             cause = (ended(ward.clinic, ward.jobs[0]).outcome or {}).get("cause", FULL_DISK)
         assert cause == FULL_DISK, cause
-        assert set(ward.statuses) == {200, 507}, ward.statuses
+        assert set(ward.statuses) == {200, status}, ward.statuses
         return ward.outcome()
-    finally:
-        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def _resize(disk: Path, size: int) -> None:
+    command = ["mount", "--options-source=disable", "-o", f"remount,size={size}", "none", disk]
+    subprocess.run(command, check=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=50)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--only", choices=[*DATABASES, "disk"])
-    parser.add_argument("--mount-on", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("--seed", type=int, default=0, help="Another for each piece of a long run.")
+    parser.add_argument("--only", choices=[*DATABASES, *(f"disk-{each}" for each in DISKS)])
+    parser.add_argument("--inside", choices=DISKS, help=argparse.SUPPRESS)
     given = parser.parse_args()
-    if given.mount_on:
-        print(f"A full disk, sqlite: {full_disk(given.mount_on)}")
+    if given.inside:
+        with tempfile.TemporaryDirectory() as folder:
+            outcome = full_disk(Path(folder), given.inside)
+        print(f"A full disk under {DISKS[given.inside]}: {outcome}")
         return
     for database in DATABASES:
         if given.only in (None, database):
             with empty_clinic(database) as clinic:
                 outcome = kills(clinic, given.kills, given.seed)
             print(f"Server and worker each killed {given.kills} times, {database}: {outcome}")
-    if given.only in (None, "disk"):
-        with TemporaryDirectory() as folder:
-            again = [sys.executable, "-m", "benchmarks.crashes", "--mount-on", f"{folder}/home"]
+    for holding in DISKS:
+        if given.only in (None, f"disk-{holding}"):
+            again = [sys.executable, "-m", "benchmarks.crashes", "--inside", holding]
             subprocess.run([*PRIVATELY, *again], check=True)
 
 

@@ -21,7 +21,7 @@ def test_no_acknowledged_read_is_lost_to_a_full_disk(tmp_path):
     mount = [*PRIVATELY, "mount", "-t", "tmpfs", "tmpfs", tmp_path]
     if not shutil.which("unshare") or subprocess.run(mount, capture_output=True).returncode:
         pytest.skip("This machine does not let a user mount a small disk of their own")
-    command = [sys.executable, "-m", "benchmarks.crashes", "--only", "disk"]
+    command = [sys.executable, "-m", "benchmarks.crashes", "--only", "disk-sqlite"]
     run = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert " 0 lost, 0 stored twice; 0 imported cases missing; check passes (" in run.stdout, (
         run.stderr
