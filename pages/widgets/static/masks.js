@@ -62,9 +62,12 @@ class Masks {
 
   show(open) {
     if (open !== null && !this.sheet.tiles[open]) return;
+    const closed = open === null ? this.open : null;
     [this.open, this.picked] = [open, null];
     this.draw();
-    this.root.focus({ preventScroll: true });
+    // Back on the sheet, the keyboard goes on from the frame that was open.
+    if (closed === null) this.root.focus({ preventScroll: true });
+    else this.body.querySelectorAll(".proof")[closed].focus();
   }
 
   key({ key }) {
