@@ -14,7 +14,7 @@ from polypdesk.core.studies import studies_of
 from polypdesk.db.terms import Role
 from polypdesk.pages.widgets.component import STATIC, mount
 from polypdesk.pages.widgets.theme import plain
-from polypdesk.pages.widgets.visit import Visit, refusals
+from polypdesk.pages.widgets.visit import Visit, choose_study, refusals
 
 
 class Entry(NamedTuple):
@@ -24,13 +24,15 @@ class Entry(NamedTuple):
     role: Role
     section: str = ""
     listed: bool = True
+    # Whether it makes sense only once the user has a study.
+    of_a_study: bool = True
 
 
 PAGES = (
-    Entry("", "home", "Home", Role.ANNOTATOR),
+    Entry("", "home", "Home", Role.ANNOTATOR, of_a_study=False),
     Entry("label", "label", "Label", Role.ANNOTATOR),
     Entry("practice", "practice", "Practice", Role.ANNOTATOR),
-    Entry("guide", "guide", "Guide", Role.ANNOTATOR),
+    Entry("guide", "guide", "Guide", Role.ANNOTATOR, of_a_study=False),
     Entry("review", "review", "Review", Role.REVIEWER),
     Entry("agreement", "agreement", "Agreement", Role.REVIEWER),
     Entry("models", "models", "Models", Role.REVIEWER),
@@ -44,18 +46,14 @@ PAGES = (
     Entry("export", "export", "Export", Role.ADMIN, "Data"),
     Entry("jobs", "jobs", "Jobs", Role.ADMIN, "Data"),
     Entry("study", "study", "Study", Role.ADMIN, "Manage"),
-    Entry("people", "people", "People", Role.ADMIN, "Manage"),
-    Entry("audit", "audit", "Audit", Role.ADMIN, "Manage"),
+    Entry("new", "new_study", "New study", Role.ADMIN, "Manage", of_a_study=False),
+    Entry("people", "people", "People", Role.ADMIN, "Manage", of_a_study=False),
+    Entry("audit", "audit", "Audit trail", Role.ADMIN, "Manage", of_a_study=False),
     Entry("erase", "erase", "Erase a patient", Role.ADMIN, "Manage"),
 )
 PATHS = frozenset(entry.path for entry in PAGES)
-
-STYLE = """<style>
-[data-testid="stMainBlockContainer"] { padding: 3.5rem 2.5rem 3rem; }
-[data-testid="stLayoutWrapper"]:has(> .st-key-shell) { position: fixed; top: 1rem; right: 1.2rem;
-  width: auto; z-index: 999995; }
-[data-testid="stStatusWidget"] { display: none; }
-</style>"""
+# The cookie by which a new visit opens in the study of the last.
+LAST_STUDY = "polypdesk_study"
 
 
 def run(home: Home, *, simulated: bool) -> None:
@@ -73,17 +71,19 @@ def run(home: Home, *, simulated: bool) -> None:
     with home.db.read() as session:
         studies = studies_of(session, user)
     wanted = st.query_params.get("study") or st.session_state.get("study")
+    wanted = wanted or st.context.cookies.get(LAST_STUDY)
     study = next((each for each in studies if each.code == wanted), next(iter(studies), None))
     pages: dict[str, st.Page] = {}
     visit = Visit(home, user, studies, study, pages)
     sections: dict[str, list[st.Page]] = {}
     for entry in (entry for entry in PAGES if may(user, entry.role)):
+        too_early = entry.of_a_study and not study
         pages[entry.path] = st.Page(
-            partial(_render, entry, visit),
+            partial(_render, "home" if too_early else entry.module, visit),
             title=entry.title,
             url_path=entry.path or "home",
             default=not entry.path,
-            visibility="visible" if entry.listed else "hidden",
+            visibility="visible" if entry.listed and not too_early else "hidden",
         )
         sections.setdefault(entry.section, []).append(pages[entry.path])
     page = st.navigation(sections, position="top")
@@ -92,16 +92,29 @@ def run(home: Home, *, simulated: bool) -> None:
         st.session_state["study"] = study.code
         if st.query_params.get("study") != study.code:
             st.query_params["study"] = study.code
+    st.set_page_config(page_title=f"{page.title} · Polypdesk")
     st.logo(icon)
-    st.html(STYLE)
-    with st.container(key="shell", width="content"):
-        mount("shell", {"user": user.code, "name": user.name, "simulated": simulated}, key="who")
+    st.html(STATIC / "page.css")
+    _shell(visit, simulated=simulated)
     if message := st.session_state.pop("toast", None):
         st.toast(plain(message))
     page.run()
 
 
-def _render(entry: Entry, visit: Visit) -> None:
+def _shell(visit: Visit, *, simulated: bool) -> None:
+    data = {
+        "user": visit.user.code,
+        "name": visit.user.name,
+        "simulated": simulated,
+        "cookie": LAST_STUDY,
+        "studies": [(study.code, study.name) for study in visit.studies],
+        "study": visit.chosen and visit.chosen.code,
+    }
+    with st.container(key="shell", width="content"):
+        mount("shell", data, key="who", on_message=choose_study)
+
+
+def _render(module: str, visit: Visit) -> None:
     """Pages load on first use, which keeps the server's start short."""
     with refusals():
-        import_module(f"polypdesk.pages.{entry.module}").render(visit)
+        import_module(f"polypdesk.pages.{module}").render(visit)

@@ -12,7 +12,8 @@ from polypdesk.core.tables.manifest import MAX_SIZE_MM
 from polypdesk.db.terms import CaseStatus, Light
 from polypdesk.pages.widgets.component import mount
 from polypdesk.pages.widgets.dossier import label_line, stage_data, timeline
-from polypdesk.pages.widgets.theme import plain
+from polypdesk.pages.widgets.listing import listing
+from polypdesk.pages.widgets.theme import COLOURS, plain
 from polypdesk.pages.widgets.visit import Visit, done, refusals
 
 MAGNIFIED = {"unknown": None, "yes": True, "no": False}
@@ -23,6 +24,7 @@ def render(visit: Visit) -> None:
     try:
         dossier = visit.write(history.dossier, code)
     except browsing.Masked as mask:
+        visit.heading("Case")
         st.info(f"{mask} Seeing it now makes 1 read of yours aided, for good.")
         if st.button("Show it all the same"):
             visit.write(blinding.lift_mask, None, [mask.case_id])
@@ -39,7 +41,9 @@ def render(visit: Visit) -> None:
     with left:
         mount("case", stage_data(dossier, dossier.names), key="case")
     with right:
-        st.write(f"**{label_line(case)}**" + f" · {case.status}" * (case.status != "active"))
+        status = f" · {case.status}" * (case.status != CaseStatus.ACTIVE)
+        dot = f':color[●]{{foreground="{COLOURS[case.label]}"}} ' if case.label else ""
+        st.write(f"{dot}**{label_line(case)}**{status}")
         if dossier.jar_mates:
             st.warning(
                 f"Its jar also holds {counted(dossier.jar_mates, 'other case')}, so the jar's "
@@ -50,16 +54,16 @@ def render(visit: Visit) -> None:
             visit.button_to("case", f"{how} {plain(other.name)}", case=other.code)
         if case.status != CaseStatus.REPLACED:
             _mend(visit, dossier)
-    st.subheader("History", anchor=False)
+    st.header("History", anchor=False)
     if events := timeline(dossier, dossier.names):
-        st.dataframe(events, hide_index=True)
+        listing(events)
     else:
         st.caption("Nobody has read this case yet.")
 
 
 def _mend(visit: Visit, dossier: Dossier) -> None:
     parts = {"Details": _details, "Frames": _frames, "Split": _split, "Exclude": _exclude}
-    if "study" not in visit.pages:
+    if not visit.is_admin:
         parts = {"Details": _details, "Exclude": _exclude}
     for tab, part in zip(st.tabs(list(parts)), parts.values(), strict=True):
         with tab, refusals():
@@ -67,7 +71,7 @@ def _mend(visit: Visit, dossier: Dossier) -> None:
 
 
 def _details(visit: Visit, dossier: Dossier) -> None:
-    case, locked = dossier.case, "study" not in visit.pages
+    case, locked = dossier.case, not visit.is_admin
     was = dossier.histology[-1].text if dossier.histology else ""
     with st.form(f"details {case.code}", border=False):
         grid = st.grid(2)
@@ -159,5 +163,5 @@ def _exclude(visit: Visit, dossier: Dossier) -> None:
             if st.form_submit_button("Exclude from the queue and the figures"):
                 visit.write(editing.exclude, case, reason=reason)
                 done("The case is excluded.")
-    if "erase" in visit.pages:
+    if visit.is_admin:
         visit.button_to("erase", "Erase this patient…", case=case.code)

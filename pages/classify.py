@@ -2,12 +2,11 @@
 
 import streamlit as st
 
-from polypdesk.core.accounts.roles import may
 from polypdesk.core.errors import Refused
 from polypdesk.core.models.registry import NOT_A_DEVICE
 from polypdesk.core.network.examples import CLASSES
 from polypdesk.core.suggestions import classifying
-from polypdesk.db.terms import Answer, Role
+from polypdesk.db.terms import Answer
 from polypdesk.pages.widgets.component import mount
 from polypdesk.pages.widgets.theme import COLOURS, plain
 from polypdesk.pages.widgets.visit import Visit
@@ -23,7 +22,7 @@ def render(visit: Visit) -> None:
     data = {
         "study": visit.study.code,
         "classes": [{"value": each, "colour": COLOURS[Answer(each)]} for each in CLASSES],
-        "mayKeep": may(visit.user, Role.ADMIN),
+        "mayKeep": visit.is_admin,
         "maxBytes": classifying.MAX_BYTES,
         "notice": NOT_A_DEVICE,
     }

@@ -23,7 +23,7 @@ def render(visit: Visit) -> None:
         seen = visit.write(history.dossier, case).case
         whose = f"patient {seen.patient}" if seen.patient else f"the patient of {seen.name}"
     extent = visit.read(erasure.extent, visit.study, patient=patient, case=case)
-    st.subheader(f"What will be erased of {plain(whose)}", anchor=False)
+    st.header(f"What will be erased of {plain(whose)}", anchor=False)
     _show(visit, extent)
     sure = st.checkbox("I understand that this cannot be undone", key=f"sure {patient} {case}")
     if st.button("Erase for good", type="primary", disabled=not sure):

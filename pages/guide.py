@@ -11,15 +11,15 @@ from polypdesk.pages.widgets.visit import Visit
 STYLE = """<style>
 .scheme { width: 100%; table-layout: fixed; border-collapse: collapse; font-size: 0.9rem; }
 .scheme th, .scheme td { padding: 4px 6px; text-align: left; vertical-align: top; }
-.scheme img { display: block; width: 100%; max-width: 170px; margin-bottom: 3px;
+.scheme img { display: block; width: 100%; max-width: 220px; margin-bottom: 3px;
   border-radius: 5px; }
 .scheme .points { color: #8db6ff; }
 </style>"""
 LAYOUT = ((("nice",), ("sano", "wasp")), (("jnet",), ("paris",)), (("kudo",),))
 
 
-def render(_: Visit) -> None:
-    st.title("Guide to the schemes", anchor=False)
+def render(visit: Visit) -> None:
+    visit.heading("Guide to the schemes")
     st.caption(
         "A memory aid, for research and teaching. The drawings are schematic, and the wording has "
         "not been reviewed by a clinician. NICE and Sano cannot tell serrated from hyperplastic; "
@@ -47,7 +47,7 @@ def _rows(scheme: Scheme) -> str:
     if scheme.key == "nice":
         names = ["", *(feature.name for feature in scheme.feature), ""]
         for row, name in zip(rows, names, strict=True):
-            row.insert(0, f'<th style="width: 5em">{escape(name)}</th>')
+            row.insert(0, f'<td style="width: 5em"><b>{escape(name)}</b></td>')
     return "".join(f"<tr>{''.join(row)}</tr>" for row in rows)
 
 

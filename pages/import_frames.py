@@ -12,12 +12,11 @@ from polypdesk.core.intake.placing import CasePer
 from polypdesk.core.intake.report import Report
 from polypdesk.core.jobs.ledger import Kind
 from polypdesk.core.names import counted
-from polypdesk.core.next_steps import next_steps
-from polypdesk.core.progress import study_progress
 from polypdesk.core.tables.manifest import FIELDS, read_manifest
 from polypdesk.db.terms import JobState, Level
 from polypdesk.pages.widgets.importing import Draft, confirm_columns
 from polypdesk.pages.widgets.outcome import show_report
+from polypdesk.pages.widgets.steps import steps
 from polypdesk.pages.widgets.visit import Visit
 
 CASE_PER = {
@@ -35,15 +34,13 @@ FOLDERS: dict[str, Literal["histology", "reads"] | None] = {
 def render(visit: Visit) -> None:
     visit.heading("Import frames")
     draft = Draft(visit, Kind.FRAMES)
-    if job := draft.started():
-        with st.container(horizontal=True):
-            if job.state == JobState.DONE:
-                _onward(visit)
-            draft.start_over("Import more")
+    if job := draft.started("Import more frames"):
+        if job.state == JobState.DONE:
+            steps(visit, here="import")
         return
     upload = draft.uploader(
-        "Drop stills, videos or DICOM files here: singly, in folders or in a zip. Add a table with "
-        "a “file” column to give cases, patients, light or histology.",
+        "Drop stills, videos or DICOM files here: singly, in folders or in a zip.\n"
+        "A table with a “file” column can come too, to give cases, patients, light or histology.",
         folders=True,
     )
     folder = _server_folder(draft) if visit.home.settings.import_roots else None
@@ -54,25 +51,22 @@ def render(visit: Visit) -> None:
         draft.state["empty"] = upload
     order = orders.Order(upload=upload, server_folder=folder)
     found = draft.remembered(lambda order: orders.contents(visit.home, visit.user, order), order)
-    st.subheader(f"{counted(len(found.media), 'file')} to import", anchor=False)
+    # The buttons lie at the top, where a long table cannot push them out of the window.
+    top = st.container(horizontal=True, vertical_alignment="center")
+    top.header(f"{counted(len(found.media), 'file')} to import", anchor=False, width="content")
+    label = "Where the table names no case, one case is" if found.likely_manifest else "One case is"
     options = FrameOptions(
-        st.radio("One case is", CASE_PER, format_func=CASE_PER.__getitem__, horizontal=True)
+        st.radio(label, CASE_PER, format_func=CASE_PER.__getitem__, horizontal=True)
     )
     if found.class_folders:
         options = _class_folders(options)
     chosen = _manifest(draft, found, options) if found.tables else options
     if found.report.refused:
         show_report(replace(found.report, added=len(found.media)), "file", verb="found")
-    with st.container(horizontal=True):
+    with top:
         if st.button("Import", type="primary", disabled=not chosen or not found.media) and chosen:
             draft.start(order.model_copy(update={"frames": chosen}))
         draft.start_over("Start over")
-
-
-def _onward(visit: Visit) -> None:
-    steps = visit.read(next_steps, visit.study, visit.read(study_progress, visit.study))
-    for place, step in enumerate(step for step in steps if step.page not in ("", "import")):
-        visit.button_to(step.page, step.action, primary=place == 0)
 
 
 def _server_folder(draft: Draft) -> Path | None:
@@ -116,6 +110,7 @@ def _manifest(draft: Draft, found: orders.Contents, options: FrameOptions) -> Fr
         width=520,
     )
     if name is None:
+        st.caption("Only the frames are imported. A pathology sheet goes on the Pathology page.")
         return options
     path = found.tables[name]
     choices, parsed = confirm_columns(

@@ -10,8 +10,9 @@ from polypdesk.core.jobs.kinds import Kind
 from polypdesk.core.tables.read_row import SKIPPED
 from polypdesk.core.tables.reads import ReadRow, WhoseFile
 from polypdesk.core.tables.sheet import Parsed
-from polypdesk.db.terms import Answer, Level
+from polypdesk.db.terms import Answer, JobState, Level
 from polypdesk.pages.widgets.importing import Draft, confirm_columns
+from polypdesk.pages.widgets.steps import steps
 from polypdesk.pages.widgets.table_import import preview_and_start
 from polypdesk.pages.widgets.theme import plain
 from polypdesk.pages.widgets.visit import Visit
@@ -23,17 +24,18 @@ MOST_ASKED = 60
 def render(visit: Visit) -> None:
     visit.heading("Import reads")
     draft = Draft(visit, Kind.READS)
-    if draft.started():
-        draft.start_over("Import more reads")
+    if job := draft.started("Import more reads"):
+        if job.state == JobState.DONE:
+            steps(visit)
         return
     upload = draft.uploader(
-        "Drop a table here, with a row for each read or a column for each reader, "
+        "Drop a table here, with a row for each read or a column for each reader,\n"
         "or an export from Label Studio (JSON, CSV) or CVAT (XML, zip)."
     )
     if not upload:
         return
     name, path = orders.table(visit.home, visit.user, upload)
-    st.subheader(plain(name), anchor=False)
+    st.header(plain(name), anchor=False)
     whose = f"whose {upload}"
     options = tables.TableOptions(reader=st.session_state.get(whose, "").strip() or None)
 

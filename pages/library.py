@@ -18,15 +18,18 @@ def render(visit: Visit) -> None:
     notice = st.container()
     # A toggle under a new key starts off, so a merge ends the picking.
     toggle = f"merging {visit.study.code} {st.session_state.get('merges', 0)}"
-    merging = "study" in visit.pages and st.session_state.get(toggle, False)
+    merging = visit.is_admin and st.session_state.get(toggle, False)
     if not merging:
         st.session_state["library picked"] = []
     total = grid(visit, wanted, key="library", picking=merging)
     with notice:
         masked = mask_notice(visit)
         if not total and not masked:
-            st.info("No case fits. Clear a filter, or import frames.")
-        if "study" in visit.pages and (total or merging):
+            filtered = wanted != browsing.Filter()
+            st.info("No case fits. Clear a filter." if filtered else "The study has no cases yet.")
+            if visit.is_admin and not filtered:
+                visit.button_to("import", "Import frames", primary=True)
+        if visit.is_admin and (total or merging):
             with st.container(horizontal=True, vertical_alignment="center"), refusals():
                 st.toggle("Pick cases to merge", key=toggle)
                 if merging:
@@ -53,7 +56,7 @@ def _filter(visit: Visit) -> browsing.Filter:
         status=choose("Status", list(CaseStatus)),
         light=choose("Light", list(Light)),
         reader_id=choose("Read by", team, format_func=team.__getitem__),
-        patient=typed("Patient"),
+        patient=typed("Patient id"),
         name=typed("Name"),
     )
 

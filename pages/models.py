@@ -5,11 +5,9 @@ from functools import partial
 
 import streamlit as st
 
-from polypdesk.core.accounts.roles import may
 from polypdesk.core.agreement import report
 from polypdesk.core.models import exhibits, promotion, registry, scores
 from polypdesk.db.tables import Model
-from polypdesk.db.terms import Role
 from polypdesk.pages.widgets.models import sections, training
 from polypdesk.pages.widgets.theme import plain
 from polypdesk.pages.widgets.visit import Visit, done, refusals
@@ -19,20 +17,19 @@ Sections = dict[str, Callable[[], None]]
 
 def render(visit: Visit) -> None:
     visit.heading("Models")
-    admin = may(visit.user, Role.ADMIN)
-    if admin:
+    if visit.is_admin:
         training.panel(visit)
     versions = visit.read(registry.versions, visit.study)
     with st.container(gap="xsmall"):
         st.html(report.markup("part.html", headlines=[]))  # the tables' style
         if versions:
-            parts = _version(visit, versions, admin=admin)
+            parts = _version(visit, versions)
         else:
             parts = {}
-            who = "Train one above, or import one." if admin else "An admin trains one here."
-            st.info(f"This study has no model yet. {who}")
-    parts["Experiments"] = partial(sections.comparison, visit, admin=admin)
-    if admin:
+            who = "" if visit.is_admin else " An admin trains one on this page."
+            st.info(f"This study has no model yet. Its figures will appear here.{who}")
+    parts["Experiments"] = partial(sections.comparison, visit)
+    if visit.is_admin:
         parts["Import"] = partial(sections.importing, visit)
     name = st.segmented_control(
         "Section",
@@ -48,7 +45,7 @@ def render(visit: Visit) -> None:
             parts[name]()
 
 
-def _version(visit: Visit, versions: Sequence[Model], *, admin: bool) -> Sections:
+def _version(visit: Visit, versions: Sequence[Model]) -> Sections:
     by_code = {model.code: model for model in versions}
     names = {m.code: ", ".join([f"Version {m.version}", *exhibits.standing(m)]) for m in versions}
     live = next((model for model in versions if model.live), None)
@@ -66,7 +63,9 @@ def _version(visit: Visit, versions: Sequence[Model], *, admin: bool) -> Section
         model = by_code[code]
         state = f"Version {live.version} makes the suggestions." if live else "No model is live."
         st.markdown(f"{state} :gray[{registry.NOT_A_DEVICE}]", width="stretch")
-        if admin:
+        if model.live:
+            visit.button_to("review", "Audit the model", queue="audit")
+        if visit.is_admin:
             _actions(visit, model)
     st.caption(plain(visit.read(exhibits.provenance, model)))
     if model.trained_on_erased:
@@ -79,7 +78,7 @@ def _version(visit: Visit, versions: Sequence[Model], *, admin: bool) -> Section
         parts["ROC and calibration"] = partial(sections.roc, found.rows)
         parts["Beside the readers"] = partial(sections.readers, visit, found.rows)
     return parts | {
-        "Test on a study": partial(sections.other_studies, visit, model, admin=admin),
+        "Test on a study": partial(sections.other_studies, visit, model),
         "Learning curves": partial(sections.curves, model),
         "All versions": partial(sections.history, visit, versions),
     }

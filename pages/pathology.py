@@ -5,16 +5,15 @@ import streamlit as st
 from polypdesk.core.curation import histology
 from polypdesk.core.intake import orders, pathology, tables
 from polypdesk.core.intake.report import TableChoices
-from polypdesk.core.jobs import ledger
 from polypdesk.core.jobs.kinds import Kind
 from polypdesk.core.names import counted
 from polypdesk.core.tables.histology import FIELDS, HistologyRow
 from polypdesk.core.tables.sheet import Parsed
 from polypdesk.db.tables import PathologyLine
-from polypdesk.db.terms import Answer
+from polypdesk.db.terms import Answer, JobState
 from polypdesk.pages.widgets.grid import mask_notice
 from polypdesk.pages.widgets.importing import Draft, confirm_columns
-from polypdesk.pages.widgets.outcome import show_report
+from polypdesk.pages.widgets.steps import steps
 from polypdesk.pages.widgets.table_import import preview_and_start
 from polypdesk.pages.widgets.theme import plain
 from polypdesk.pages.widgets.visit import Visit, done, refusals
@@ -28,15 +27,17 @@ MEANINGS: dict[str, Answer | None] = {
 
 def render(visit: Visit) -> None:
     visit.heading("Pathology")
-    with refusals():
-        _sheet(visit)
+    draft = Draft(visit, Kind.HISTOLOGY)
+    if not (job := draft.started("Import another sheet")):
+        with refusals():
+            _sheet(visit, draft)
     if wordings := visit.read(histology.unknown_wordings, visit.study):
-        st.subheader(f"Wording to explain ({len(wordings):,})", anchor=False)
+        st.header(f"Wording to explain ({len(wordings):,})", anchor=False)
         st.caption("These cases have no histology until you say, once, what the words mean.")
         for text, cases in wordings[:AT_A_TIME]:
             _wording(visit, text, cases)
     if waiting := visit.read(pathology.count_waiting, visit.study):
-        st.subheader(f"Rows to match ({waiting:,})", anchor=False)
+        st.header(f"Rows to match ({waiting:,})", anchor=False)
         st.caption("A row also matches by itself once its case has been imported or cut.")
         mask_notice(visit)
         lines = visit.read(pathology.waiting_lines, visit.study)
@@ -45,21 +46,19 @@ def render(visit: Visit) -> None:
         for line in lines[(page - 1) * AT_A_TIME : page * AT_A_TIME]:
             with st.container(border=True), refusals():
                 _line(visit, line)
+    if job and job.state == JobState.DONE and not wordings and not waiting:
+        steps(visit, here="pathology")
 
 
-def _sheet(visit: Visit) -> None:
-    draft = Draft(visit, Kind.HISTOLOGY)
-    if _imported(draft):
-        draft.start_over("Import another sheet")
-        return
+def _sheet(visit: Visit, draft: Draft) -> None:
     upload = draft.uploader(
-        "Drop the pathology sheet here, as CSV or Excel. Each row names a case, or a patient with "
-        "date and jar. You can import the same sheet again as it grows."
+        "Drop the pathology sheet here, as CSV or Excel. You can drop it again as it grows.\n"
+        "Each row names a case, or a patient with date and jar."
     )
     if not upload:
         return
     name, path = orders.table(visit.home, visit.user, upload)
-    st.subheader(plain(name), anchor=False)
+    st.header(plain(name), anchor=False)
 
     def parse(choices: TableChoices) -> Parsed[HistologyRow]:
         options = tables.TableOptions(choices)
@@ -71,21 +70,11 @@ def _sheet(visit: Visit) -> None:
         preview_and_start(draft, upload, name, parsed, tables.TableOptions(choices))
 
 
-def _imported(draft: Draft) -> bool:
-    """Rows that wait for an answer are not listed as refused: they follow as questions."""
-    job = "job" in draft.state and draft.visit.read(ledger.get_job, draft.state["job"])
-    if not job or not (report := ledger.report_of(job)):
-        return bool(draft.started())
-    report.refused = [r for r in report.refused if not r.reason.endswith(pathology.ASKED)]
-    show_report(report, "row")
-    return True
-
-
 def _wording(visit: Visit, text: str, cases: int) -> None:
     with st.form(f"wording {text}"):
-        words, choice, save = st.columns([3, 2, 1], vertical_alignment="bottom")
+        words, choice, save = st.columns([2.4, 2.6, 1], vertical_alignment="bottom")
         words.text(f"“{text}” ({counted(cases, 'case')})")
-        meaning = choice.selectbox("It means", MEANINGS, index=None)
+        meaning = choice.selectbox("It means", MEANINGS, index=None, placeholder="Choose")
         if save.form_submit_button("Remember this", width="stretch") and meaning:
             visit.write(histology.explain, text, MEANINGS[meaning])
             done(f"That wording now means {meaning}.")
@@ -103,8 +92,8 @@ def _line(visit: Visit, line: PathologyLine) -> None:
     choices = pick.container()
     with pick.container(horizontal=True, vertical_alignment="bottom"):
         search = st.text_input(
-            "Find another case",
-            placeholder="Find another case by name or patient",
+            "Find a case",
+            placeholder="Find a case: type its name or patient id, and press Enter",
             label_visibility="collapsed",
             key=f"find {line.id}",
         )

@@ -11,7 +11,7 @@ from polypdesk.pages.widgets.visit import Visit, done, refusals
 
 
 def render(visit: Visit) -> None:
-    st.title("People", anchor=False)
+    visit.heading("People")
     left, right = st.columns([2, 1], gap="large")
     with right:
         invitation(visit)

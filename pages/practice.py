@@ -3,7 +3,6 @@
 import streamlit as st
 
 from polypdesk.core.practice.attempts import offer
-from polypdesk.core.reading.protocol import protocol_of
 from polypdesk.pages.widgets.viewer import viewer
 from polypdesk.pages.widgets.visit import Visit
 
@@ -15,13 +14,10 @@ STYLE = """<style>
   right: 12px; width: auto; z-index: 10; }
 .st-key-views button { min-height: 28px; height: 28px; }
 </style>"""
-BELOW = """<style>
-[data-testid="stMainBlockContainer"] { padding-top: 5.8rem !important; }
-</style>"""
 
 
 def render(visit: Visit) -> None:
-    views = [PRACTISE, PROGRESS] + [CASES] * ("study" in visit.pages)
+    views = [PRACTISE, PROGRESS] + [CASES] * visit.is_admin
     if "practice view" not in st.session_state:
         supply = visit.read(offer, visit.study)
         empty = CASES in views and not supply.cases + supply.held_back
@@ -32,11 +28,8 @@ def render(visit: Visit) -> None:
             "View", views, key="practice view", required=True, label_visibility="collapsed"
         )
     if view == PRACTISE:
-        with visit.home.db.read() as session:
-            fields = protocol_of(session, visit.study).fields
-        viewer(visit, "practice", fields=fields)
+        viewer(visit, "practice", fields=visit.protocol.fields)
         return
-    st.html(BELOW)
     # Plotly is slow to import, and practising needs none.
     if view == PROGRESS:
         from polypdesk.pages.widgets.learning import learning

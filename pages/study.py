@@ -1,4 +1,4 @@
-"""The Study page: readers, protocol, closing, and new studies."""
+"""The Study page: readers, protocol and closing."""
 
 from typing import get_args
 
@@ -15,12 +15,11 @@ from polypdesk.core.reading.protocol import (
     Asked,
     Protocol,
     Shown,
-    protocol_of,
 )
 from polypdesk.core.reading.schemes import SCHEMES
 from polypdesk.db.terms import Level
-from polypdesk.pages.widgets import new_study
-from polypdesk.pages.widgets.invitation import invitation
+from polypdesk.pages import new_study
+from polypdesk.pages.widgets.invitation import LEVELS, invitation
 from polypdesk.pages.widgets.theme import plain
 from polypdesk.pages.widgets.visit import Visit, done, refusals
 
@@ -34,22 +33,16 @@ SUGGESTIONS = {
 
 
 def render(visit: Visit) -> None:
-    if visit.chosen is None:
-        st.title("Study", anchor=False)
-        new_study.new_study(visit)
-        return
     visit.heading("Study")
-    with visit.home.db.read() as session:
-        protocol = protocol_of(session, visit.study)
-        for shortfall in studies.shortfalls(session, visit.study, protocol):
-            st.warning(shortfall)
-    team, terms, another = st.tabs(["Readers", "Protocol", "New study"])
+    protocol = visit.protocol
+    with visit.home.db.read() as session, st.container():
+        if shortfalls := studies.shortfalls(session, visit.study, protocol):
+            st.warning(" ".join(shortfalls))
+    team, terms = st.tabs(["Readers", "Protocol"])
     with team:
         _readers(visit)
     with terms:
         _protocol(visit, protocol)
-    with another:
-        new_study.new_study(visit)
 
 
 def _readers(visit: Visit) -> None:
@@ -63,20 +56,19 @@ def _readers(visit: Visit) -> None:
         for user in (user for user in visit.read(all_users) if user.active):
             reader = enrolled.get(user.id)
             level = reader.level if reader else None
-            name, choice, count = st.columns([2, 3, 1.2], vertical_alignment="center")
+            name, choice, count = st.columns([2, 3, 1], vertical_alignment="center")
             name.text(user.name + " (you)" * (user.id == visit.user.id))
-            options = {"Not a reader": None, "Novice": Level.NOVICE, "Expert": Level.EXPERT}
             chosen = choice.segmented_control(
                 f"Level of {plain(user.name)}",
-                options,
-                default=next(text for text, value in options.items() if value == level),
+                LEVELS,
+                default=next(text for text, value in LEVELS.items() if value == level),
                 required=True,
                 key=f"level {study.id} {user.id} {level}",
                 label_visibility="collapsed",
             )
             count.caption(counted(reader.answered, "read") if reader else "")
-            if options[chosen] != level:
-                visit.write(studies.enrol, study, user, options[chosen])
+            if LEVELS[chosen] != level:
+                visit.write(studies.enrol, study, user, LEVELS[chosen])
                 done(f"{user.name}: {chosen.lower()}.")
 
 
@@ -104,13 +96,17 @@ def _protocol(visit: Visit, saved: Protocol) -> None:
                 f"{effect.labels_lost:,} will lose theirs. Reads already made are kept as they "
                 "are, and open pages take up the change at their next case."
             )
-            for shortfall in effect.shortfalls:
-                st.warning(shortfall)
+            if effect.shortfalls:
+                st.warning(" ".join(effect.shortfalls))
         if st.button("Save protocol", type="primary", disabled=wanted == saved):
             visit.write(studies.change_protocol, study, wanted)
             done("The protocol is saved.")
     with right, st.container(border=True):
-        st.write("Reading is closed." if study.closed else "Closing stops handing out cases.")
+        st.write(
+            "Reading is closed."
+            if study.closed
+            else "Reading is open. Once it is closed, readers get no more cases."
+        )
         if st.button("Reopen reading" if study.closed else "Close reading"):
             visit.write(studies.set_closed, study, closed=not study.closed)
             done("Reading is open again." if study.closed else "Reading is closed.")
@@ -121,7 +117,7 @@ def _terms(start: Protocol, key: str) -> Protocol:
     first, second, third = st.columns(3)
     experts, novices = (
         column.number_input(
-            f"{level.title()} reads a case",
+            f"{level.title()} reads per case",
             0,
             MAX_SEATS,
             2 if start.seats(level) is None else start.seats(level),
@@ -150,7 +146,7 @@ def _terms(start: Protocol, key: str) -> Protocol:
         key=f"suggestion {key}",
     )
     informative = st.toggle(
-        "Deal first the cases that the model is least sure of",
+        "Start with the cases that the model is least sure of",
         start.informative_first,
         help="The model then needs fewer labels. Until every case is read, the figures of "
         "agreement and accuracy are those of the harder cases.",

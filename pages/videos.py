@@ -41,7 +41,9 @@ def render(visit: Visit) -> None:
         args=("patient",),
     )
     first = dt.date(1900, 1, 1)
-    when.date_input("Date", None, first, key="video date", on_change=save, args=("date",))
+    when.date_input(
+        "Date", None, first, format="YYYY-MM-DD", key="video date", on_change=save, args=("date",)
+    )
     data = {
         "clip": code,
         "lights": list(Light),

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from itertools import product
 from typing import IO, NamedTuple
 
 import av
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter
+from PIL import Image, ImageDraw
 from scipy.spatial import KDTree
 
 from polypdesk.db.terms import Answer, Light
@@ -39,7 +40,8 @@ def draw_scene(answer: Answer, seed: int) -> Scene:
     shade = (0.3 + 0.7 * np.clip(lumen / 170, 0, 1)) * (1 + 0.09 * folds + 0.07 * _noise(chance, 5))
     darkness = 0.3 * np.exp(-((_noise(chance, 14) / 0.07) ** 2))
     if answer != Answer.NORMAL:
-        centre, radius = chance.uniform((130, 140), (230, 190)), chance.uniform(48, 78)
+        centre = chance.uniform((130, 140), (230, 190)).astype(np.float32)
+        radius = chance.uniform(48, 78)
         ragged, edge = (0.16, 0.3) if answer == Answer.SERRATED else (0.04, 0.06)
         reach = np.hypot((x - centre[0]) / 1.2, y - centre[1]) / radius + ragged * _noise(chance, 9)
         inside = np.clip((1 - reach) / edge, 0, 1)
@@ -50,13 +52,12 @@ def draw_scene(answer: Answer, seed: int) -> Scene:
         corners = np.array([centre - (1.2 * radius, radius), (2.4 * radius, 2 * radius)])
         left, top, width, height = (corners * SIZE[0] / GRID[0]).astype(int).ravel().tolist()
         box = left, top, width, height
-    glints = 3 * 255 * np.clip(_noise(chance, 70) - 2.9, 0, 1)[..., None]
+    glints = 3 * 255 * np.clip(_noise(chance, 70) - 2.9, 0, 1)
     frames = {}
     for light, (mucosa, vessel) in PALETTES.items():
-        colour = mucosa + darkness[..., None] * np.subtract(vessel, mucosa)
-        pixels = (shade[..., None] * colour + glints).clip(0, 255).astype(np.uint8)
-        sharp = Image.fromarray(pixels).filter(ImageFilter.UnsharpMask(1, 60))
-        frames[light] = _as_screen(sharp.resize(SIZE, Image.Resampling.BICUBIC))
+        planes = (shade * (a + darkness * (b - a)) for a, b in zip(mucosa, vessel, strict=True))
+        bands = [Image.fromarray((each + glints).clip(0, 255).astype(np.uint8)) for each in planes]
+        frames[light] = _as_screen(Image.merge("RGB", bands).resize(SIZE, Image.Resampling.BICUBIC))
     return Scene(frames, box)
 
 
@@ -96,12 +97,9 @@ def _surface(
 
 
 def _as_screen(scene: Image.Image) -> Image.Image:
-    (width, height), corner = SIZE, 90
-    top = [(0, corner), (corner, 0), (width - corner, 0), (width, corner)]
-    mask = Image.new("L", SIZE)
-    ImageDraw.Draw(mask).polygon(top + [(width - x, height - y) for x, y in top], 255)
-    screen = Image.composite(scene, Image.new("RGB", SIZE), mask)
-    ImageDraw.Draw(screen).text(
-        (width / 2, height - 20), "SIMULATED", "white", anchor="mm", font_size=16
-    )
-    return screen
+    """Blacks out the corners and adds the caption, in place."""
+    (width, height), corner, draw = SIZE, 90, ImageDraw.Draw(scene)
+    for x, y in product((0, width), (0, height)):
+        draw.polygon([(x, y), (abs(x - corner), y), (x, abs(y - corner))], "black")
+    draw.text((width / 2, height - 20), "SIMULATED", "white", anchor="mm", font_size=16)
+    return scene

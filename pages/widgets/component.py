@@ -22,11 +22,13 @@ def mount(
     data: dict[str, Any],
     *,
     key: str,
+    focus: bool = False,
     on_message: Callable[[Any], None] | None = None,
 ) -> None:
     """Run `module`.js with `data`. What it passes to `tell` reaches `on_message`.
 
     Messages can be lost under load, so they only steer the page; data goes through routes.
+    With `focus`, the keyboard goes to the widget as it arrives.
     """
     component = st.components.v2.component(
         "polypdesk", js=_source("loader.js"), css=_source("base.css", "styles/*.css")
@@ -36,5 +38,5 @@ def mount(
         if on_message and (message := st.session_state[key].message) is not None:
             on_message(message)
 
-    payload = {"module": module, "key": key, "data": to_jsonable_python(data)}
+    payload = {"module": module, "key": key, "focus": focus, "data": to_jsonable_python(data)}
     component(data=payload, key=key, on_message_change=deliver)

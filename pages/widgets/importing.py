@@ -15,11 +15,13 @@ from polypdesk.core.tables.dates import AmbiguousDates
 from polypdesk.core.tables.sheet import Parsed, WhichColumn
 from polypdesk.db.tables import Job
 from polypdesk.pages.widgets.component import mount
+from polypdesk.pages.widgets.listing import listing
 from polypdesk.pages.widgets.outcome import show_job
 from polypdesk.pages.widgets.theme import plain
 from polypdesk.pages.widgets.visit import Visit
 
-SAMPLE_ROWS = 8
+SAMPLE_ROWS = 4
+TITLES = {"specimen": "jar", "line": "row", "text": "histology"}
 
 
 class Draft:
@@ -39,7 +41,7 @@ class Draft:
             self.state.setdefault("uploads", set()).add(self.state[slot])
             self.state.pop("remembered", None)
 
-        data = {"prompt": prompt, "folders": folders}
+        data = {"prompt": prompt, "folders": folders, "filled": slot in self.state}
         mount("uploader", data, key=f"{self.key} {slot}", on_message=arrived)
         return self.state.get(slot)
 
@@ -60,12 +62,13 @@ class Draft:
         st.session_state[self._name] = {"job": job.code}
         st.rerun()
 
-    def started(self) -> Job | None:
-        """Show the job that this draft became, if it has."""
+    def started(self, again: str) -> Job | None:
+        """Show the job that this draft became, if it has, and a button to begin `again`."""
         if "job" not in self.state:
             return None
         job = self.visit.read(ledger.get_job, self.state["job"])
         show_job(self.visit, job)
+        self.start_over(again)
         return job
 
     def start_over(self, label: str) -> None:
@@ -103,23 +106,29 @@ def confirm_columns(
             key=f"dates {key}",
         )
     used = parsed.columns if parsed else picked
-    grid = st.grid(min_column_width=140)
+    if headers:
+        st.caption("Check which column of the table holds what. Its first rows follow.")
+    grid = st.grid(min_column_width=110)
     for field in fields if headers else ():
         widget = f"column {key} {field}"
         st.session_state[widget] = used.get(field) if used.get(field) in headers else ""
         grid.selectbox(
-            field.replace("specimen", "jar").replace("_", " ").capitalize(),
+            _title(field),
             ["", *headers],
             format_func=lambda header: header or "(none)",
             key=widget,
             on_change=lambda f=field, w=widget: picked.update({f: st.session_state[w]}),
         )
     if parsed and parsed.rows:
-        st.dataframe(_sample(parsed), hide_index=True)
+        listing(_sample(parsed))
     return choices, parsed
 
 
-def _sample(parsed: Parsed[Any]) -> dict[str, list[str]]:
+def _title(field: str) -> str:
+    return TITLES.get(field, field).replace("_", " ").capitalize()
+
+
+def _sample(parsed: Parsed[Any]) -> list[dict[str, str]]:
     def shown(value: object) -> str:
         if isinstance(value, dict):
             return ", ".join(f"{name} {finding}" for name, finding in value.items())
@@ -132,5 +141,5 @@ def _sample(parsed: Parsed[Any]) -> dict[str, list[str]]:
         return "" if value is None else str(value.value if isinstance(value, Enum) else value)
 
     rows = parsed.rows[:SAMPLE_ROWS]
-    columns = {name: [shown(getattr(row, name)) for row in rows] for name in rows[0]._fields}
-    return {name.replace("line", "row"): cells for name, cells in columns.items() if any(cells)}
+    filled = [name for name in rows[0]._fields if any(shown(getattr(row, name)) for row in rows)]
+    return [{_title(name): shown(getattr(row, name)) for name in filled} for row in rows]

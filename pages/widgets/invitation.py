@@ -9,25 +9,32 @@ from polypdesk.pages.widgets.theme import plain
 from polypdesk.pages.widgets.visit import Visit, done, refusals
 
 ROLES = "Annotators label. Reviewers also see and settle cases. Admins also manage everything."
+LEVELS = {"Expert": Level.EXPERT, "Novice": Level.NOVICE, "Not a reader": None}
 
 
 def invitation(visit: Visit, *, study: Study | None = None) -> None:
     with st.form("invitation", clear_on_submit=True):
-        st.subheader("Invite someone", anchor=False)
+        st.header("Invite someone", anchor=False)
         name = st.text_input("Name", help="They sign in with it.")
         level = None
         if study:
-            level = st.radio("Level", list(Level), format_func=str.title, horizontal=True)
+            level = LEVELS[st.radio("Level", LEVELS, horizontal=True)]
         role = st.radio(
             "Role", [str(role) for role in Role], format_func=str.title, horizontal=True, help=ROLES
         )
         if st.form_submit_button("Make invitation link", type="primary"):
             with refusals():
                 remember_link(name, visit.write(invite, name, Role(role), study, level))
+    settings = visit.home.settings
     # Kept for as long as the tab is open, so that several can be made and then sent.
     for name, path in reversed(st.session_state.get("links", {}).items()):
         st.caption(f"Send this to {plain(name)}. It works once.")
-        st.code(visit.home.settings.url + path, language=None, wrap_lines=True)
+        st.code(settings.url + path, language=None, wrap_lines=True)
+    if "links" in st.session_state and settings.loopback and not settings.public_url:
+        st.caption(
+            "Such a link opens only on this computer. For colleagues at other computers, see "
+            "Deployment in the manual."
+        )
 
 
 def remember_link(name: str, path: str) -> None:

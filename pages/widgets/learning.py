@@ -5,7 +5,7 @@ import streamlit as st
 
 from polypdesk.core.names import counted
 from polypdesk.core.practice.curves import WINDOW, Learner, learners
-from polypdesk.pages.widgets.theme import plain
+from polypdesk.pages.widgets.listing import listing
 from polypdesk.pages.widgets.visit import Visit
 
 LINE, FAINT, LIMIT = "#8db6ff", "#909090", "#2bbf95"
@@ -17,7 +17,7 @@ def learning(visit: Visit) -> None:
     if not found:
         st.info("Curves appear here once a practice case has been answered.")
         return
-    everyone = "review" in visit.pages
+    everyone = visit.is_reviewer
     code = visit.user.code if visit.user.code in found else next(iter(found))
     if everyone:
         code = st.selectbox(
@@ -30,8 +30,8 @@ def learning(visit: Visit) -> None:
         )
     _one(found[code])
     if everyone:
-        st.subheader("Everyone", anchor=False)
-        st.dataframe([_summary(learner) for learner in found.values()], hide_index=True)
+        st.header("Everyone", anchor=False)
+        listing([_summary(learner) for learner in found.values()])
     else:
         st.caption("Only you and the reviewers can see this.")
 
@@ -39,20 +39,20 @@ def learning(visit: Visit) -> None:
 def _one(learner: Learner) -> None:
     curve, cusum, classes = st.columns([5, 5, 4], gap="medium")
     with curve:
-        st.subheader("Learning curve", anchor=False)
+        st.header("Learning curve", anchor=False)
         figure = _figure(list(learner.curve), "Answer", f"Right, of the last {WINDOW}", "%{y:.0%}")
         figure.update_traces(marker_color=[FAINT if aided else LINE for aided in learner.aided])
-        _draw(figure.update_yaxes(range=[-0.03, 1.03], tickformat=".0%"))
+        _draw(figure.update_yaxes(range=[-0.03, 1.03], tickformat=".0%"), "Learning curve")
         st.caption(
-            f"{sum(learner.right):,} of {counted(len(learner.right), 'answer')} named the label. "
-            f"Grey points ({sum(learner.aided):,}) are cases whose label had been seen before."
+            f"{sum(learner.right):,} of {counted(len(learner.right), 'answer')} named the label."
+            + " Grey points are cases whose label had been seen before." * any(learner.aided)
         )
     with cusum:
-        st.subheader("LC-CUSUM", anchor=False)
+        st.header("Neoplastic or not (LC-CUSUM)", anchor=False)
         scores, limit = list(learner.cusum.scores), learner.cusum.limit
         figure = _figure(scores, "New case with histology", "Score", "%{y:.2f}")
         figure.add_hline(limit, line_color=LIMIT, line_dash="dash", annotation_text="limit")
-        _draw(figure.update_yaxes(range=[-0.1, max([limit, *scores]) * 1.12]))
+        _draw(figure.update_yaxes(range=[-0.1, max([limit, *scores]) * 1.12]), "LC-CUSUM")
         st.caption(
             f"{_standing(learner).capitalize()}. The score rises with each right call of "
             "neoplastic (serrated, adenoma, cancer) against not, and falls with a wrong one or "
@@ -60,11 +60,17 @@ def _one(learner: Learner) -> None:
             "sight of a case counts. Stills cannot certify competence."
         )
     with classes:
-        st.subheader("By class", anchor=False)
-        for each in learner.classes:
-            slip = f"; mistaken most for {each.mistaken_for}" if each.mistaken_for else ""
-            text = f"{each.label.capitalize()}: {each.right:,} of {each.answered:,} right{slip}"
-            st.progress(each.right / each.answered, plain(text))
+        st.header("By class", anchor=False)
+        listing(
+            [
+                {
+                    "Class": each.label,
+                    "Right": f"{each.right:,} of {each.answered:,}",
+                    "Mistaken for": each.mistaken_for or "",
+                }
+                for each in learner.classes
+            ]
+        )
         st.caption("Weak classes come up more often.")
 
 
@@ -99,5 +105,5 @@ def _figure(values: list[float], across: str, up: str, hover: str) -> go.Figure:
     return figure.update_yaxes(title=up).update_layout(margin={"t": 10, "b": 0, "l": 0, "r": 0})
 
 
-def _draw(figure: go.Figure) -> None:
-    st.plotly_chart(figure, height=280, config={"displayModeBar": False})
+def _draw(figure: go.Figure, title: str) -> None:
+    st.plotly_chart(figure, height=280, config={"displayModeBar": False}, alt=title)

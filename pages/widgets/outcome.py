@@ -1,12 +1,14 @@
 """Showing a job while it runs, and what an import did."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import streamlit as st
 
+from polypdesk.core.intake.pathology import ASKED
 from polypdesk.core.intake.report import Report
 from polypdesk.core.jobs import ledger
-from polypdesk.core.names import counted
+from polypdesk.core.names import counted, duration
 from polypdesk.db.tables import Job
 from polypdesk.db.terms import JobState
 from polypdesk.pages.widgets.theme import plain
@@ -31,12 +33,23 @@ def show_report(report: Report, noun: str, *, verb: str = "added") -> None:
             st.caption(f"And {more:,} more.")
 
 
+def outcome_of(job: Job) -> Report | None:
+    """Pathology rows that wait for an answer are not listed as refused: they become questions."""
+    report = ledger.report_of(job)
+    if report and job.kind == ledger.Kind.HISTOLOGY:
+        refused = [each for each in report.refused if not each.reason.endswith(ASKED)]
+        if asked := len(report.refused) - len(refused):
+            note = f"{counted(asked, 'row')} raised a question {ASKED}"
+            return replace(report, refused=refused, notes=[*report.notes, note])
+    return report
+
+
 def show_job(visit: Visit, job: Job, *, log: bool = False) -> None:
     """An open job follows itself, and draws the page anew when it starts or ends."""
     if job.state in ledger.OPEN:
         st.fragment(_follow, run_every=REFRESH_SECONDS)(visit, job.code, job.state, log)
         return
-    if report := ledger.report_of(job):
+    if report := outcome_of(job):
         kind = ledger.Kind(job.kind)
         if kind == ledger.Kind.EXPORT:
             st.success("The export is ready. Download it on the Export page.")
@@ -58,15 +71,15 @@ def _follow(visit: Visit, code: str, state: JobState, log: bool) -> None:
     if job.state != state:
         st.rerun()
     text = "Waiting for its turn" if job.state == JobState.QUEUED else f"{job.progress:.0%} done"
-    if (left := ledger.seconds_left(job)) is not None:
-        rest = counted(round(left / 60), "minute") if left > 90 else counted(round(left), "second")
-        text += f", about {rest} left" if left >= 1 else ""
-    st.progress(job.progress, f"{text}. You can close this tab.")
+    if (left := ledger.seconds_left(job) or 0) >= 1:
+        text += f", about {duration(left)} left"
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.progress(job.progress, f"{text}. You can close this tab.")
+        _act(visit, job, "Cancel", ledger.cancel)
     if not visit.read(ledger.worker_is_alive, job):
         st.warning(
             "No worker for this job is running yet. If this lasts, look at the server's log."
         )
-    _act(visit, job, "Cancel", ledger.cancel)
     _log(job, log)
 
 

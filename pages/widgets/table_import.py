@@ -22,11 +22,11 @@ def preview_and_start(
         study, kind = visit.study, draft.kind
         return tables.preview(visit.home, visit.user, study, kind, parsed, name, options)
 
-    st.subheader("What will change", anchor=False)
     preview = draft.remembered(look, upload, options)
     with st.container(horizontal=True, vertical_alignment="center"):
         if st.button("Import", type="primary"):
             draft.start(Order(upload=upload, table=options))
+        draft.start_over("Start over")
         st.write(_effect(preview.labels))
     show_report(preview.report, draft.kind.noun, verb="will be added")
 
@@ -35,4 +35,4 @@ def _effect(labels: LabelEffect) -> str:
     counts = {"gain a label": labels.gained, "get another label": labels.changed}
     counts["lose the label"] = labels.lost
     parts = [f"{counted(count, 'case')} will {what}" for what, count in counts.items() if count]
-    return f"{'; '.join(parts)}." if parts else "No curated label will change."
+    return f"{'; '.join(parts)}." if parts else "No label will change."

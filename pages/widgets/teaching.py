@@ -7,6 +7,7 @@ from polypdesk.core.names import counted
 from polypdesk.core.practice import teaching
 from polypdesk.db.terms import CaseStatus
 from polypdesk.pages.widgets.grid import grid
+from polypdesk.pages.widgets.listing import listing
 from polypdesk.pages.widgets.visit import Visit, done, refusals
 
 
@@ -16,7 +17,7 @@ def teaching_cases(visit: Visit) -> None:
         "Readers practise on these and see the answer at once. Novices are no longer given them to "
         "read in the study. Anyone who still has a blind read of one to make does not meet it here."
     )
-    ways = {"So many a class": _by_class, "One by one": _one_by_one, "Set aside": _set_aside}
+    ways = {"By class": _by_class, "One by one": _one_by_one, "Set aside": _set_aside}
     # Only the open tab is drawn: showing a case's name and label is an exposure.
     for tab, way in zip(st.tabs(list(ways), on_change="rerun"), ways.values(), strict=True):
         if tab.open:
@@ -35,7 +36,8 @@ def _by_class(visit: Visit) -> None:
         {"Class": str(s.answer), "Set aside": s.set_aside, "Others with histology": s.available}
         for s in stock
     ]
-    left.dataframe(rows, hide_index=True)
+    with left:
+        listing(rows)
     with right:
         per_class = st.number_input("Bring each class up to", 1, teaching.MOST_A_CLASS, 10)
         st.caption("Drawn at random and unseen, first from the cases that novices have read.")

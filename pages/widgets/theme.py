@@ -22,8 +22,9 @@ THEME: dict[str, Any] = {
     "theme.backgroundColor": "#161616",
     "theme.secondaryBackgroundColor": "#242424",
     "theme.textColor": "#ececec",
+    "theme.linkColor": "#8db6ff",
     "theme.baseFontSize": 15,
-    "theme.headingFontSizes": ["1.7rem", "1.3rem", "1.1rem"],
+    "theme.headingFontSizes": ["1.7rem", "1.15rem", "1rem"],
 }
 
 

@@ -15,7 +15,7 @@ from polypdesk.pages.widgets.visit import Visit
 # The viewer fills the window. It says for itself whether reads are saved, and Streamlit's
 # connection dialog would cover a frame that can still be read.
 FULL_WINDOW = """<style>
-[data-testid="stMainBlockContainer"] { padding: 3.75rem 0 0 !important; max-width: none; }
+div[data-testid="stMainBlockContainer"] { padding: 3.75rem 0 0; max-width: none; }
 [data-testid="stVerticalBlock"] { gap: 0; }
 [data-testid="stDialog"] { display: none; }
 </style>"""
@@ -31,10 +31,9 @@ def viewer(visit: Visit, module: str, **data: Any) -> None:
     shared = {
         "user": visit.user.code,
         "study": visit.study.code,
-        "studyName": visit.study.name,
         "schemes": schemes,
         "answers": [{"value": answer, "colour": COLOURS[answer]} for answer in Answer],
         "notAssessable": NOT_ASSESSABLE,
         "maxNote": MAX_NOTE,
     }
-    mount(module, shared | data, key=f"{module} {visit.study.code}")
+    mount(module, shared | data, key=f"{module} {visit.study.code}", focus=True)

@@ -9,9 +9,12 @@ import streamlit as st
 from sqlalchemy import inspect
 from sqlalchemy.orm import Session
 
+from polypdesk.core.accounts.roles import may
 from polypdesk.core.errors import NotFound, Refused
 from polypdesk.core.home import Home
+from polypdesk.core.reading.protocol import Protocol, protocol_of
 from polypdesk.db.tables import Base, Study, User
+from polypdesk.db.terms import Role
 from polypdesk.pages.widgets.theme import plain
 
 P = ParamSpec("P")
@@ -31,6 +34,19 @@ class Visit:
         if self.chosen is None:
             raise NotFound("You have no study yet. The Home page says what to do first.")
         return self.chosen
+
+    @property
+    def protocol(self) -> Protocol:
+        with self.home.db.read() as session:
+            return protocol_of(session, self.study)
+
+    @property
+    def is_admin(self) -> bool:
+        return may(self.user, Role.ADMIN)
+
+    @property
+    def is_reviewer(self) -> bool:
+        return may(self.user, Role.REVIEWER)
 
     def read(
         self, rule: Callable[Concatenate[Session, User, P], T], *args: P.args, **kwargs: P.kwargs
@@ -62,19 +78,7 @@ class Visit:
         return rule(session, fresh(self.user), *map(fresh, args), **kwargs)
 
     def heading(self, title: str) -> None:
-        """The page's title, beside the study that it is about."""
-        left, right = st.columns([3, 1], vertical_alignment="center")
-        left.title(title, anchor=False)
-        names = {study.code: study.name for study in self.studies}
-        st.session_state["study picker"] = self.study.code
-        right.selectbox(
-            "Study",
-            names,
-            format_func=names.__getitem__,
-            key="study picker",
-            label_visibility="collapsed",
-            on_change=lambda: choose_study(st.session_state["study picker"]),
-        )
+        st.title(plain(title), anchor=False)
 
     def button_to(self, path: str, label: str, *, primary: bool = False, **query: str) -> None:
         key = f"to {path} {label} {query}"

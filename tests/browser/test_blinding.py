@@ -1,19 +1,19 @@
 """One reader has read a case. Another then asks for every page and every route."""
 
 import re
-from contextlib import suppress
 
 import pytest
 from PIL import Image as Pillow
-from playwright.sync_api import Error as BrowserError
+from playwright.sync_api import expect
 from sqlalchemy import select
 from starlette.routing import Route
 
-from polypdesk.app.navigation import PATHS
+from polypdesk.app.navigation import PAGES
 from polypdesk.app.server import routes
 from polypdesk.db.tables import Base, Case, Clip, Frame, Image
 from polypdesk.db.terms import Answer, Role
-from tests.harness.browser import look, settled, visit
+from tests.browser.touring import Tour
+from tests.harness.browser import look
 from tests.pixels.samples import encoded, panning, textured_frame, write_video
 
 pytestmark = [pytest.mark.sqlite_only, pytest.mark.no_jobs]
@@ -97,21 +97,16 @@ def test_no_page_tells_a_reader_of_the_cases_ahead_of_them(
     clinic, study, others_ticket, server, browser, role
 ):
     clinic.user("second", study, role=role)
-    page, received, responses = visit(browser, server, "second"), [], []
-    page.on("websocket", lambda ws: ws.on("framereceived", lambda data: received.append(data)))
-    page.on("response", lambda each: "/api/" in each.url and responses.append(each))
-    code = clinic.all(select(Case.code))[0]
-    for path in sorted(PATHS):
-        page.goto(f"/{path}?case={code}")
-        settled(page)
-        if path == "label":
+    tour, code = Tour(browser, server, "second"), clinic.all(select(Case.code))[0]
+    page, secret = tour.page, secrets(clinic)
+    for entry in PAGES:
+        tour.open(entry.path, f"case={code}")
+        allowed = role is Role.ADMIN or entry.role is Role.ANNOTATOR
+        expect(page).to_have_title(f"{entry.title if allowed else 'Home'} · Polypdesk")
+        if entry.path == "label":
             look(page)
-        with suppress(BrowserError):
-            received += [each.body() for each in responses]
-        responses.clear()
-        assert not page.get_by_text("Something went wrong").count(), path
-        assert not secrets(clinic).findall(b"".join(received)), path
-    assert b'"ticket"' in b"".join(received)
+        assert not secret.findall(b"".join(tour.received)), entry.path
+    assert b'"ticket"' in b"".join(tour.received)
     for method, route, path in every_call(clinic, study, others_ticket):
         if method == "GET" and not route.endswith(".zip"):
-            assert not secrets(clinic).search(page.request.get(path).body()), route
+            assert not secret.search(page.request.get(path).body()), route

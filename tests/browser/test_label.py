@@ -45,7 +45,7 @@ def test_everything_that_a_reader_records_on_a_case(clinic, server, browser):
     look(page)
     for key in "asdgh":
         page.keyboard.press(key)
-    page.get_by_label("paris").get_by_role("button").first.click()
+    page.get_by_role("group", name="Paris").get_by_role("button").first.click()
     expect(
         page.get_by_text("NICE 1 with two serrated features: points to serrated")
     ).to_be_visible()
@@ -60,7 +60,7 @@ def test_everything_that_a_reader_records_on_a_case(clinic, server, browser):
     page.wait_for_timeout(300)
     page.keyboard.press("v")
     page.keyboard.press("m")
-    page.get_by_role("button", name="adenoma, low confidence").click()
+    page.get_by_role("button", name="adenoma with low confidence").click()
     expect(page.get_by_text("but your findings point elsewhere")).to_be_visible()
     expect(page.get_by_text("You have read all your cases")).to_be_visible()
 

@@ -1,6 +1,9 @@
 """No read is lost, doubled, or given to a case that the reader did not see."""
 
+from contextlib import suppress
+
 import pytest
+from playwright.sync_api import Error as BrowserError
 from playwright.sync_api import expect
 from sqlalchemy import delete, select
 
@@ -29,6 +32,12 @@ DOUBLE_PRESS = """async () => {
 
 def stored(clinic, column=Read.answer):
     return clinic.all(select(column).order_by(Read.id))
+
+
+def come_back(page):
+    """Coming back to the tab checks the sign-in, unless the timer has just led away from it."""
+    with suppress(BrowserError):
+        page.evaluate("dispatchEvent(new Event('focus'))")
 
 
 def hold_a_hand(page):
@@ -75,6 +84,7 @@ def test_reads_outlast_their_sign_in_and_stay_their_maker_s(clinic, study, reade
     press_and_look(page, "4")
     expect(page.locator(".saved")).to_contain_text("1 read not saved yet")
     page.unroute("**/api/me")
+    come_back(page)
     sign_in(page, "other")
     page.get_by_role("button", name="Sign out").click()
     assert stored(clinic) == []
@@ -129,12 +139,13 @@ def test_an_undo_a_new_protocol_and_a_deactivation_lose_nothing(
     asking = PRESETS[Preset.JUST_ME].model_copy(update={"fields": ("confidence",)})
     clinic.do(studies.change_protocol, OPERATOR, study, asking)
     answered = 0
-    while not page.get_by_text("Low confidence").is_visible():
+    while not page.get_by_text("Low confidence", exact=True).is_visible():
         press_and_look(page, "3")
         answered += 1
     press_and_look(page, "r")
     all_saved(page)
     clinic.do(users.set_active, OPERATOR, reader, active=False)
+    come_back(page)
     expect(page.get_by_role("button", name="Sign in")).to_be_visible()
     assert stored(clinic) == ["normal", None, "hyperplastic", *["serrated"] * answered, "adenoma"]
     assert stored(clinic, Read.findings)[-2:] == [{}, {"confidence": "low"}]

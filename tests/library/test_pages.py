@@ -79,7 +79,7 @@ def test_an_admin_imports_matches_mends_exports_and_erases(ward, clinic, server,
     assert labels(clinic, ward.study) == {"quokka": None, "wombat": "adenoma", "numbat": "serrated"}
 
     page.goto("/library")
-    fill(page, "Patient", "P1")
+    fill(page, "Patient id", "P1")
     expect(page.locator(".card")).to_have_count(2)
     page.get_by_text("Pick cases to merge").click()
     see(page, "Merge 0 cases")

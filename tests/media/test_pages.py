@@ -64,27 +64,28 @@ def test_a_procedure_is_cut_on_the_contact_sheet_and_played_by_a_reader(clinic, 
     side = page.locator(".side")
 
     def select_stretch(first, last):
-        press(page, f"Moment {first}")
-        press(page, f"Moment {last}")
+        press(page, f"0:{first:02}")
+        press(page, f"0:{last:02}")
         expect(side.get_by_label("Jar")).to_be_visible()
 
     select_stretch(4, 9)
     side.get_by_label("Site").fill("caecum")
-    press(page, "Moment 20")
+    press(page, "0:20")
     expect(side.get_by_role("status")).to_contain_text("Save or cancel this stretch first")
     while (picked := page.locator(".moment.picked")).count():
         picked.first.click()
-    press(page, "Moment 5")
-    press(page, "Moment 8")
+    press(page, "0:05")
+    for key in "ArrowRight", "ArrowRight", "ArrowRight", "Enter":
+        page.keyboard.press(key)
     side.get_by_label("Light of ticked frames").select_option("narrow-band")
     side.get_by_role("checkbox").first.uncheck()
     side.get_by_label("Magnified", exact=True).select_option("yes")
     side.get_by_label("Size (mm)").fill("4.5")
     side.get_by_label("Jar").fill("2")
-    press(page, "Lesion")
+    press(page, "Save lesion")
     expect(side.get_by_role("status")).to_contain_text("Saved")
     select_stretch(20, 25)
-    press(page, "Normal mucosa")
+    press(page, "Save as normal")
     expect(side.locator(".entry")).to_have_count(2)
 
     lesion, normal = clinic.all(select(Case).order_by(Case.id))

@@ -135,6 +135,6 @@ def test_home_points_a_novice_to_practice_once_there_is_some(clinic, panel):
         return [step.page for step in clinic.do(next_steps, panel.novice, panel.study, progress)]
 
     case = panel.case(histology="TA")
-    assert pages() == ["label"]
+    assert pages() == ["guide", "label"]
     teach(panel, case)
-    assert pages() == ["practice"]
+    assert pages() == ["guide", "practice"]

@@ -36,7 +36,7 @@ def show(visit: Visit, selection: Selection, exhibits: Sequence[Exhibit]) -> Non
             if exhibit.whose != whose:
                 continue
         personal = exhibit.whose if isinstance(exhibit, Heatmap) else exhibit.by_reader
-        st.subheader(exhibit.title + f": {plain(whose)}" * bool(personal), anchor=False)
+        st.header(exhibit.title + f": {plain(whose)}" * bool(personal), anchor=False)
         note = plain(exhibit.note) + " Click a cell for its cases." * isinstance(exhibit, Heatmap)
         link = f" [Download as CSV]({address(visit, selection, f'{exhibit.key}.csv')})"
         st.caption(note + link * bool(exhibit.rows))

@@ -39,7 +39,12 @@ def filters(visit: Visit) -> Selection:
         )
         for field, label in (("since", "From"), ("until", "To")):
             wanted[field] = st.date_input(
-                label, None, min_value="1990-01-01", max_value="2100-01-01", **_kept(visit, field)
+                label,
+                None,
+                min_value="1990-01-01",
+                max_value="2100-01-01",
+                format="YYYY-MM-DD",
+                **_kept(visit, field),
             )
     with st.popover("Counting"):
         wanted["count_cannot_assess"] = st.toggle(

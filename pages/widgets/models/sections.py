@@ -44,11 +44,11 @@ def by_class(rows: Sequence[Scored], *, key: str = "") -> None:
     left, right = st.columns(2, gap="large")
     with left:
         matrix = exhibits.confusion(figures)
-        st.subheader(matrix.title, anchor=False)
+        st.header(matrix.title, anchor=False)
         st.caption(plain(matrix.note))
         charts.draw(heatmap(matrix), matrix.title, key=key)
     with right:
-        st.subheader("By label source", anchor=False)
+        st.header("By label source", anchor=False)
         table(exhibits.by_source(rows))
 
 
@@ -84,7 +84,7 @@ def history(visit: Visit, versions: Sequence[Model]) -> None:
         st.caption(f"And {counted(older, 'older version')}, in the list above.")
 
 
-def other_studies(visit: Visit, model: Model, *, admin: bool) -> None:
+def other_studies(visit: Visit, model: Model) -> None:
     st.caption(
         "Cases that share a picture, a near-duplicate or a video with the training are left out, "
         "with their groups. Patient ids belong to one study, so they are not compared."
@@ -93,7 +93,7 @@ def other_studies(visit: Visit, model: Model, *, admin: bool) -> None:
     others = {each.code: each for each in visit.studies if imported or each.id != model.study_id}
     if not others:
         st.info("Import another hospital's labelled frames as a second study, and test it here.")
-    elif admin and model.has_weights:
+    elif visit.is_admin and model.has_weights:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             code = st.selectbox("Test on", others, format_func=lambda c: others[c].name, width=320)
             wanted = st.button("Run the test")
@@ -102,7 +102,7 @@ def other_studies(visit: Visit, model: Model, *, admin: bool) -> None:
                 training.started(visit.write(testing.ask, model, others[code]))
     for study in visit.read(scores.tested_on, model):
         found = visit.read(scores.visible, model, study.id)
-        st.subheader(f"On {plain(study.name)}", anchor=False)
+        st.header(f"On {plain(study.name)}", anchor=False)
         if left_out := model.metrics.get("left_out", {}).get(study.code):
             st.caption(f"Left out for sharing a group: {counted(left_out, 'case')}.")
         headlines(model, found)
@@ -110,7 +110,7 @@ def other_studies(visit: Visit, model: Model, *, admin: bool) -> None:
             by_class(found.rows, key=study.code)
 
 
-def comparison(visit: Visit, *, admin: bool) -> None:
+def comparison(visit: Visit) -> None:
     compared = visit.read(experiments.compared, visit.study)
     if compared:
         table(visit.read(exhibits.comparison, compared))
@@ -119,7 +119,7 @@ def comparison(visit: Visit, *, admin: bool) -> None:
             "The paper's baselines, optimisers and ablations, scored on this study's folds. With a "
             "frozen trunk a CPU can afford them; those named paper need a GPU. No model is saved."
         )
-    if admin:
+    if visit.is_admin:
         names = st.multiselect(
             "Recipes to compare",
             list(RECIPES),

@@ -40,8 +40,8 @@ def _start(visit: Visit) -> None:
         if lacking or fresh is None:
             st.markdown(lacking or "There are enough labels for a first model.", width="stretch")
         else:
-            text = f"{counted(fresh, 'new label')} since a training was last started."
-            st.markdown(text, width="stretch")
+            news = counted(fresh, "new label") if fresh else "No new label"
+            st.markdown(f"{news} since the last training began.", width="stretch")
         _retraining(visit, every)
         recipe, seed = _recipe()
         # Any other recipe can take from minutes to days.
@@ -102,7 +102,7 @@ def _recipe() -> tuple[Recipe, int]:
 
 
 def _retraining(visit: Visit, every: int) -> None:
-    label = f"Retrains after {counted(every, 'new label')}" if every else "Retrains by itself: no"
+    label = f"Retrains after {counted(every, 'new label')}" if every else "Retraining: off"
     with st.popover(label), st.form("retraining", border=False):
         wanted = st.number_input(
             "New labels that start the default recipe (0 for never)",

@@ -8,7 +8,7 @@ const SHORTEST_LOOK_MS = 100;
 const DOUBLE_PRESS_MS = 250;
 
 export class Answers {
-  root = el(".answers");
+  root = el(".answers", { role: "group", "aria-label": "Answer" });
   keys = {};
   #buttons = [];
   #last = { what: null, at: 0 };
@@ -34,8 +34,8 @@ export class Answers {
       const name = value === "cancer" && suspected ? "suspected cancer" : value;
       const node = button(
         `.answer${sure === "low" ? ".low" : ""}`,
-        { onclick: act, style: `--class:${colour}`, "aria-label": sure ? `${name}, ${sure} confidence` : name },
-        cap(code), el("span", {}, name),
+        { onclick: act, style: `--class:${colour}` },
+        cap(code), el("span", {}, name), sure && el("span.unseen", {}, `with ${sure} confidence`),
       );
       this.keys[code] = act;
       this.#buttons.push({ node, value, sure });

@@ -3,9 +3,10 @@
 import { inWords } from "./advice.js";
 import { Answers } from "./answers.js";
 import { describe, post, Refused } from "./api.js";
-import { button, el } from "./dom.js";
+import { button, el, homeButton, NUMBERS } from "./dom.js";
 import { Evidence } from "./evidence.js";
-import { cap, listen } from "./keys.js";
+import { listen, toolsIn } from "./keys.js";
+import { fact } from "./opinions.js";
 import { Reel } from "./reel.js";
 import { Stage } from "./stage.js";
 import { Verdict } from "./verdict.js";
@@ -33,7 +34,7 @@ export class Audit {
 
   constructor(data, leave) {
     this.path = `/studies/${data.study}/inquiries`;
-    this.notice = data.notice;
+    [this.study, this.notice] = [data.study, data.notice];
     this.stage = new Stage({ editable: false, fullScreen: () => this.root, heat: true, onPainted: () => this.#ahead?.decode(0).catch(() => {}) });
     this.evidence = new Evidence(data);
     const ready = () => (this.#busy ? null : this.stage.paintedAt);
@@ -46,16 +47,17 @@ export class Audit {
       decision: { code: "KeyW", label: "Label wrong", title: "Or press the number of the right answer", answer: () => this.#likelyLabel() },
     });
     this.stage.tools.append(this.stage.heatTool);
-    const keys = { KeyX: () => this.#skip(), KeyQ: leave };
-    this.skip = button(".tool", { title: "Leave this case for later", onclick: keys.KeyX }, cap("KeyX"), "Skip");
+    const keys = {};
+    const tool = toolsIn(keys);
+    this.skip = tool("KeyX", "Skip", "Leave this case for later", () => this.#skip());
     this.count = el("span.count.quiet");
     this.remark = el(".remark", { role: "status" });
-    this.title = el("b.study");
+    this.title = el("b.title");
     this.model = el(".model");
     this.asking = el(".verdict", {}, this.answers.root, el(".outcome.quiet", {}, "Your own answer first. It changes no label."));
     this.root = el(".viewer.review.audit", {},
-      el(".top", {}, el("b.study", {}, data.studyName), el("b", {}, "Audit of disagreements"), this.count, this.remark,
-        el(".tools", {}, this.skip, button(".tool", { title: "Back to the doubtful cases", onclick: leave }, cap("KeyQ"), "Review queue"))),
+      el(".top", {}, el("h1", {}, "Audit of the model"), this.count, this.remark,
+        el(".tools", {}, this.skip, tool("KeyQ", "Doubtful cases", "Back to the review queue", leave))),
       el(".middle", {},
         el(".left", {}, this.stage.root, this.stage.tools, this.asking, this.verdict.root),
         el(".beside", {}, this.title, this.model, this.evidence.root)));
@@ -81,10 +83,10 @@ export class Audit {
   async #next() {
     const reply = await this.#ask("next", { passed: this.#passed }, (error) => {
       this.#pose(null);
-      this.stage.say(el("p", {}, describe(error)), button(".primary", { onclick: () => this.#next() }, "Check again"));
+      this.stage.say(el("p", {}, describe(error)), el(".tools", {}, button("", { onclick: () => this.#next() }, "Check again"), homeButton(this.study)));
     });
     if (!reply) return;
-    this.count.textContent = `${reply.waiting.toLocaleString("en")} to audit`;
+    this.count.textContent = `${NUMBERS.format(reply.waiting)} to audit`;
     this.#pose(reply.question);
     this.#ahead = reply.ahead.length ? new Reel([{ path: reply.ahead[0] }]) : null;
     if (reply.question) return;
@@ -96,7 +98,9 @@ export class Audit {
       el("h2", {}, reply.waiting ? "Only skipped cases are left" : "Nothing is waiting for the audit"),
       el("p", {}, "Cases come here when the live model, which did not learn from them, contradicts their label."),
       el("p.quiet", {}, "Cases that you have yet to read are left out."),
-      button(".primary", { onclick: again }, reply.waiting ? "Look at them again" : "Check again"));
+      el(".tools", {},
+        button(reply.waiting ? ".primary" : "", { onclick: again }, reply.waiting ? "Look at them again" : "Check again"),
+        homeButton(this.study, reply.waiting ? "" : ".primary")));
   }
 
   #pose(question) {
@@ -112,7 +116,7 @@ export class Audit {
     this.model.replaceChildren(question ? el("p.quiet", {}, "The label, the reads and the model's answer come once you have given yours.") : "");
     if (!question) return;
     const reel = this.#ahead?.frames[0].path === question.frames[0].path ? this.#ahead : new Reel([]);
-    this.stage.open(Object.assign(reel, { frames: question.frames, clip: question.clip }), { seen: [], without_lesion: [], boxes: [] });
+    this.stage.open(Object.assign(reel, { frames: question.frames, clip: question.clip }));
     previous?.rest();
   }
 
@@ -125,7 +129,6 @@ export class Audit {
     this.revealed = reply;
     const { opinions } = this.evidence;
     const { advice, first, similar } = reply;
-    const fact = (name, words) => el(".opinion", {}, el("span.who", {}, name), el("div", {}, words));
     this.model.replaceChildren(
       el(".facts", {}, fact("You", opinions.chip(first)), fact(`Model ${advice.version}`, inWords(advice, opinions))),
       el("p.quiet", {}, similar.length ? "The most similar confirmed cases" : "No other case is confirmed by histology or a reviewer."),

@@ -2,7 +2,7 @@
 import { el } from "./dom.js";
 import { listen } from "./keys.js";
 import { Reel } from "./reel.js";
-import { Stage } from "./stage.js";
+import { onlyBoxes, Stage } from "./stage.js";
 
 export function create() {
   const stage = new Stage({ editable: false, fullScreen: () => root });
@@ -13,7 +13,7 @@ export function create() {
     if (shown === (shown = JSON.stringify(data))) return;
     stage.reel?.rest();
     if (!data.frames.length) return stage.say(el("p.quiet", {}, "This case has no frames."));
-    stage.open(new Reel(data.frames, data.clip), { seen: [], without_lesion: [], boxes: data.boxes });
+    stage.open(new Reel(data.frames, data.clip), onlyBoxes(data.boxes));
   };
   return { root, update };
 }

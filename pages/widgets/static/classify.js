@@ -1,10 +1,10 @@
 // The Classify page. The file stays in the browser: the server has it only while it answers.
 import { percent, WHY_UNSURE } from "./advice.js";
 import { describe, sendFile } from "./api.js";
-import { button, counted, el, press } from "./dom.js";
+import { button, clock, counted, el, press } from "./dom.js";
 import { heatCanvas } from "./heat.js";
-import { cap, listen } from "./keys.js";
-import { clock, Timeline } from "./timeline.js";
+import { listen, toolsIn } from "./keys.js";
+import { Timeline } from "./timeline.js";
 
 export const create = (data) => new Classify(data);
 
@@ -27,14 +27,10 @@ class Classify {
     this.timeline = new Timeline(data.classes, (place) => this.#point(place));
 
     const keys = { ArrowLeft: () => this.#step(-1), ArrowRight: () => this.#step(1) };
-    const tool = (spec, code, label, action) => {
-      keys[code] = () => !node.disabled && action();
-      const node = button(spec, { onclick: action }, cap(code), label);
-      return node;
-    };
-    this.submit = tool(".tool.submit", "Enter", "Submit", () => this.#submit());
-    this.clear = tool(".tool", "KeyX", "Clear", () => this.#choose(null));
-    this.heatTool = tool(".tool", "KeyU", "Heat map", () => press(this.heatTool, !(this.heat.hidden = !this.heat.hidden)));
+    const tool = toolsIn(keys);
+    this.submit = tool("Enter", "Submit", "Ask the model", () => this.#submit(), ".tool.go");
+    this.clear = tool("KeyX", "Clear", "Take this file away", () => this.#choose(null));
+    this.heatTool = tool("KeyU", "Heat map", "Where the model found its evidence", () => press(this.heatTool, !(this.heat.hidden = !this.heat.hidden)));
     press(this.heatTool, true);
     this.keep = button(".tool", { title: "Import this file as a new case", hidden: !data.mayKeep, onclick: () => this.#keep() }, "Keep in the study");
     this.status = el(".remark", { role: "status" });

@@ -29,6 +29,13 @@ export function afterPaint(callback) {
   });
 }
 
+// A way on from a queue that has run out.
+export function homeButton(study, spec = ".primary") {
+  return button(spec, { onclick: () => location.assign(`/?study=${study}`) }, "See what to do next");
+}
+
+export const clock = (time) => `${Math.floor(time / 60)}:${String(Math.floor(time % 60)).padStart(2, "0")}`;
+
 export const NUMBERS = new Intl.NumberFormat("en");
 
 export function counted(count, noun) {

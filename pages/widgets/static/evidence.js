@@ -1,9 +1,9 @@
 // The side of the Review page: why the case is here, its label, histology, reads and history.
 import { button, el } from "./dom.js";
-import { Opinions } from "./opinions.js";
+import { fact, Opinions } from "./opinions.js";
 
 export class Evidence {
-  root = el(".evidence");
+  root = el(".evidence", { role: "region", "aria-label": "Evidence" });
 
   constructor({ answers }) {
     this.opinions = new Opinions(answers);
@@ -12,7 +12,6 @@ export class Evidence {
   show(card) {
     const { opinions } = this;
     const { histology } = card;
-    const fact = (name, ...words) => el(".opinion", {}, el("span.who", {}, name), el("div", {}, words));
     const notices = [
       card.status !== "active" && `This case is ${card.status === "no frames" ? "without frames" : card.status}`,
       ...(card.status === "excluded" ? [] : card.doubts),
@@ -36,7 +35,7 @@ export class Evidence {
 
   list(settled, open) {
     this.#fill(
-      el("h3", {}, "Last settled"),
+      el("h2", {}, "Last settled"),
       el("p.quiet", {}, settled.length ? "For an older case, press Review this case on its page in the Library." : "Nothing has been settled yet."),
       el(".settled", {}, settled.map(({ code, name, outcome }) =>
         button("", { onclick: () => open(code), title: name }, el("span", {}, name), this.opinions.chip(outcome)))),

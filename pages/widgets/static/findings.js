@@ -45,24 +45,24 @@ export class Findings {
   }
 
   #panel(scheme) {
-    const heading = el("h3", { title: scheme.about }, scheme.name);
+    const heading = el("h2", { title: scheme.about }, scheme.name);
     const yesOrNo = scheme.feature[0].option[0].value === "yes";
     if (yesOrNo) return [heading, el(".tiles", {}, scheme.feature.map((feature) => this.#tile(feature)))];
-    if (scheme.feature.length > 1) return [heading, ...scheme.feature.map((feature) => this.#row(feature, feature.name))];
-    return [this.#row(scheme.feature[0], el("h3", { title: scheme.about }, scheme.name))];
+    if (scheme.feature.length > 1) return [heading, ...scheme.feature.map((feature) => this.#row(scheme, feature, feature.name))];
+    return [this.#row(scheme, scheme.feature[0], el("h2", { title: scheme.about }, scheme.name))];
   }
 
-  #row(feature, name) {
+  #row(scheme, feature, name) {
     const terse = feature.option.length > 4;
     const choices = this.#choices(feature, (option) => [
       option.drawing && this.#drawing(option),
       el("span", {}, el("b", {}, option.value), !terse && ` ${option.short}`),
     ]);
-    return el(".row", { role: "group", "aria-label": feature.key }, el(".name", {}, name, cap(KEYS[feature.key])), choices);
+    return el(".row", { role: "group", "aria-label": `${scheme.name}: ${feature.name}` }, el(".name", {}, name, cap(KEYS[feature.key])), choices);
   }
 
   #tile(feature) {
-    return el(".tile", { role: "group", "aria-label": feature.key },
+    return el(".tile", { role: "group", "aria-label": feature.name },
       el(".name", {}, cap(KEYS[feature.key]), feature.name),
       this.#drawing(feature.option[0]),
       el(".choices", {}, this.#choices(feature, (option) => [option.short])));
@@ -88,7 +88,6 @@ export class Findings {
     return options.map((option, n) => {
       const node = button(option === unable ? ".option.unable" : ".option", {
         title: option.criterion,
-        "aria-label": `${feature.name} ${option.value}`,
         onclick: () => choose(n === chosen() ? null : option),
         onpointerenter: () => explain(option),
       }, option === unable ? "n/a" : content(option));

@@ -24,7 +24,7 @@ export function create(_, tell) {
   function update(data) {
     state = { ...data, picked: new Set(data.picking ? data.picked : []) };
     if (shown !== (shown = JSON.stringify(data.tiles))) root.replaceChildren(...data.tiles.map(tile));
-    for (const node of root.children) press(node, state.picked.has(node.dataset.code));
+    for (const node of root.children) node.ariaPressed = data.picking ? state.picked.has(node.dataset.code) : null;
   }
   return { root, update };
 }

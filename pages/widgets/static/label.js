@@ -1,25 +1,20 @@
 // The Label page: one key stores a read on the case that is on screen, and shows the next.
 import { Adviser } from "./adviser.js";
 import { Answers } from "./answers.js";
-import { describe, post, signInAgain } from "./api.js";
-import { button, counted, el, NUMBERS, press } from "./dom.js";
+import { post } from "./api.js";
+import { counted, el, NUMBERS, press } from "./dom.js";
+import { ending } from "./ending.js";
 import { Findings } from "./findings.js";
 import { Hand } from "./hand.js";
-import { cap, listen } from "./keys.js";
+import { cap, listen, toolsIn } from "./keys.js";
 import { outboxOf } from "./outbox.js";
+import { savedSign } from "./saving.js";
 import { Stage } from "./stage.js";
 
 const MOST_UNSAVED = 20;
 const POLL_MS = 3000;
 // Time on a case stops while the tab is hidden or another page is open.
 const TICK_MS = 250;
-
-const ENDINGS = {
-  finished: ["You have read all your cases", "Thank you. New cases will appear here when they are imported."],
-  "held by others": ["Other readers hold the remaining cases", "If they leave one unread, it comes to you here within minutes."],
-  "more later": ["That is all for today", "A few more cases will be ready for you tomorrow."],
-  closed: ["Reading is closed", "An admin has closed this study."],
-};
 
 export const create = (data) => new Label(data);
 
@@ -31,6 +26,7 @@ class Label {
   #built = {};
 
   constructor(data) {
+    this.study = data.study;
     this.outbox = outboxOf(data.user);
     this.hand = new Hand(data, this.outbox, () => this.#refresh());
     this.stage = new Stage({ editable: true, fullScreen: () => this.root, onPainted: () => this.#painted() });
@@ -44,10 +40,7 @@ class Label {
     const { recap } = this.adviser;
 
     const keys = {};
-    const tool = (code, label, title, action) => {
-      keys[code] = action;
-      return button(".tool", { title, onclick: action }, cap(code), label);
-    };
+    const tool = toolsIn(keys);
     this.note = el("input.note", {
       placeholder: "Note", "aria-label": "Note", maxLength: data.maxNote,
       oninput: () => this.draft && (this.draft.note = this.note.value),
@@ -63,25 +56,22 @@ class Label {
     this.flag = tool("KeyM", "Flag", "Ask a reviewer to look at this case", () => {
       if (this.draft) press(this.flag, (this.draft.flagged = !this.draft.flagged));
     });
-    const skip = tool("KeyX", "Skip", "Leave this case unanswered", (event) => this.answers.meant("skip", event) && this.#answer(null));
+    this.skip = tool("KeyX", "Skip", "Leave this case unanswered", (event) => this.answers.meant("skip", event) && this.#answer(null));
     this.count = el("span.count");
     this.bar = el("progress", { max: 1, value: 0, "aria-label": "Progress" });
-    this.saved = el("span.saved", { role: "status" });
     this.remark = el(".remark", { role: "status" });
     this.root = el(".viewer", {},
-      el(".top", {}, el("b.study", {}, data.studyName), this.bar, this.count, this.saved, this.remark),
+      el(".top", {}, el("h1.unseen", {}, "Label"), this.bar, this.count, savedSign(this.outbox), this.remark),
       el(".middle", {}, el(".left", {}, this.stage.root, this.stage.tools, this.adviser.root), this.findings.root),
       el(".bottom", {}, this.answers.root,
-        el(".actions", {}, el(".tools", {}, this.undo, this.back, this.forward, skip, this.flag), el("label", {}, cap("KeyN"), this.note))),
+        el(".actions", {}, el(".tools", {}, this.undo, this.back, this.forward, this.skip, this.flag), el("label", {}, cap("KeyN"), this.note))),
       recap.root,
     );
     listen(this.root, () => (recap.isOpen ? recap.keys : { ...keys, ...this.stage.keys, ...this.findings.keys, ...this.adviser.keys, ...this.answers.keys }));
     this.root.onpointerdown = () => this.hand.renew();
-    this.outbox.addEventListener("change", () => this.#showSaved());
     setInterval(() => this.#clock(), TICK_MS);
     setInterval(() => this.root.isConnected && (this.card ? this.adviser.ask() : this.#poll()), POLL_MS);
-    this.stage.say(el("p.quiet", {}, "Fetching your cases…"));
-    this.#showSaved();
+    this.#sayWhyNot();
   }
 
   update(_, arriving) {
@@ -127,6 +117,7 @@ class Label {
     this.findings.show(this.draft?.findings ?? {});
     this.answers.mark(this.draft?.answer, this.draft?.findings.confidence);
     this.root.classList.toggle("idle", !card);
+    this.skip.disabled = this.flag.disabled = this.note.disabled = !card;
     this.root.classList.toggle("earlier", earlier);
     if (card) {
       this.#saying = this.hint = null;
@@ -139,19 +130,10 @@ class Label {
     if (previous && previous !== card && !this.hand.ahead.includes(previous)) previous.reel.rest();
   }
 
+  // The same words are left as they are, so that a button among them keeps the focus.
   #sayWhyNot() {
-    const { outlook, failure, progress } = this.hand;
-    let words = ENDINGS[outlook] ?? ["", "Fetching your cases…"];
-    if (outlook === "finished" && progress && !progress.answered && !progress.skipped) {
-      words = ["There are no cases for you", "None has been imported yet, or other readers have read them all."];
-    }
-    if (failure) words = ["No more cases can be fetched", `${describe(failure)} This page keeps trying.`];
-    const skipped = !failure && progress?.skipped;
-    const saying = [words, skipped].join();
-    if (saying === this.#saying) return;
-    this.#saying = saying;
-    this.stage.say(el("h2", {}, words[0]), el("p", {}, words[1]),
-      skipped && button(".primary", { onclick: () => this.hand.retrySkipped() }, `Look again at ${counted(skipped, "skipped case")}`));
+    const words = ending(this.hand, this.study);
+    if (this.#saying !== (this.#saying = words.textContent)) this.stage.say(words);
   }
 
   #painted() {
@@ -255,21 +237,5 @@ class Label {
     const node = el(`span${tone}`, { title: text }, text);
     this.remark.replaceChildren(node);
     return node;
-  }
-
-  #showSaved() {
-    const { waiting, refused, trouble } = this.outbox;
-    const reads = counted(waiting.length, "read");
-    let [state, ...words] = waiting.length ? ["saving", `Saving ${reads}…`] : ["saved", "All saved"];
-    if (waiting.length && trouble === "offline") {
-      [state, ...words] = ["unsaved", `${reads} not saved yet: kept in this browser until the server answers`];
-    } else if (waiting.length && trouble) {
-      [state, ...words] = ["unsaved", `${reads} not saved yet `, button("", { onclick: signInAgain }, "Sign in to save")];
-    } else if (refused.length) {
-      const dismiss = button("", { onclick: () => this.outbox.forgetRefused() }, "Dismiss");
-      [state, ...words] = ["unsaved", `${counted(refused.length, "read")} refused: ${refused[0].refused} `, dismiss];
-    }
-    this.saved.dataset.state = state;
-    this.saved.replaceChildren(...words);
   }
 }

@@ -2,7 +2,7 @@
 // a reconnection. A widget is therefore made once for its key, and moved to wherever it is wanted.
 const widgets = (window.polypdeskWidgets ??= new Map());
 
-export default function ({ data: { module, key, data }, parentElement, setTriggerValue }) {
+export default function ({ data: { module, key, focus, data }, parentElement, setTriggerValue }) {
   if (!widgets.has(key)) {
     const slot = { tell: null };
     const source = new URL(`/assets/${module}.js`, location.origin).href;
@@ -18,6 +18,7 @@ export default function ({ data: { module, key, data }, parentElement, setTrigge
       parentElement.querySelector(".widget")?.remove();
       widget.root.classList.add("widget");
       parentElement.append(widget.root);
+      if (focus) Object.assign(widget.root, { tabIndex: -1 }).focus({ preventScroll: true });
     }
     widget.update?.(data, arriving);
   });

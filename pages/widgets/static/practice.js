@@ -33,7 +33,7 @@ class Practice {
     const onwards = () => this.#answered && this.#open(this.#next);
     this.onwards = button(".tool.primary", { onclick: onwards }, cap("Enter"), "Next case");
     this.root = el(".viewer.practice.idle", {},
-      el(".top", {}, el("b.study", {}, data.studyName), this.count, this.remark),
+      el(".top", {}, el("h1", {}, "Practice"), this.count, this.remark),
       el(".middle", {}, el(".left", {}, this.stage.root, this.stage.tools), this.findings.root, el(".beside", { role: "status" }, this.lesson)),
       el(".bottom", {}, this.answers.root, el(".actions", {}, this.onwards)),
     );
@@ -75,7 +75,7 @@ class Practice {
     this.findings.show({});
     this.answers.mark(null);
     this.root.classList.toggle("idle", !exercise);
-    if (exercise) this.stage.open(exercise.reel, { seen: [], without_lesion: [], boxes: [] });
+    if (exercise) this.stage.open(exercise.reel);
     else this.#sayWhyNot();
     previous?.reel.rest();
   }
@@ -83,6 +83,7 @@ class Practice {
   #setAnswered(answered) {
     this.root.classList.toggle("answered", (this.#answered = answered));
     this.onwards.disabled = !answered;
+    this.answers.root.inert = answered;
     if (!answered) this.lesson.replaceChildren();
   }
 

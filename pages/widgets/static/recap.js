@@ -1,7 +1,7 @@
 // The reads on which the model differs, over the viewer. One key reopens each.
 import { percent } from "./advice.js";
 import { button, counted, el } from "./dom.js";
-import { cap } from "./keys.js";
+import { cap, toolsIn } from "./keys.js";
 
 const A_PAGE = 8;
 // A digit that was meant as an answer, or pressed twice, must not reopen a case.
@@ -57,10 +57,10 @@ export class Recap {
         el("span.quiet", {}, "You"), this.opinions.chip(draft.answer, draft.answer ?? "taken back"),
         el("span.quiet", {}, "Model"), this.opinions.chip(advice.label, `${advice.label} ${percent(advice.probabilities[advice.label])}`));
     });
-    const tool = (code, label) => button(".tool", { onclick: this.keys[code] }, cap(code), label);
+    const tool = (code, label, title) => toolsIn(this.keys)(code, label, title, this.keys[code]);
     this.root.replaceChildren(
       el(".tools", {}, el("h2", {}, this.#title),
-        pages > 1 && [tool("ArrowLeft", ""), `${this.#page + 1} of ${pages}`, tool("ArrowRight", "")], tool("KeyL", "Go on reading")),
+        pages > 1 && [tool("ArrowLeft", "", "Previous page"), `${this.#page + 1} of ${pages}`, tool("ArrowRight", "", "Next page")], tool("KeyL", "Go on reading", "Close the recap")),
       el(".differences", {}, tiles),
       el("p.quiet", {}, `Press a number to look again. A changed answer is stored as aided, and your first one still counts. ${this.notice}`));
     this.begun = true;

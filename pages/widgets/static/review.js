@@ -1,11 +1,11 @@
 // The Review page: doubtful cases one by one. Only pixels are fetched ahead; a case's reads and
 // histology come as it goes on screen, since the server records that as an exposure.
 import { describe, get, post } from "./api.js";
-import { button, counted, el, NUMBERS, press } from "./dom.js";
+import { button, counted, el, homeButton, NUMBERS, press } from "./dom.js";
 import { Evidence } from "./evidence.js";
-import { cap, listen } from "./keys.js";
+import { listen, toolsIn } from "./keys.js";
 import { Reel } from "./reel.js";
-import { Stage } from "./stage.js";
+import { onlyBoxes, Stage } from "./stage.js";
 import { Verdict } from "./verdict.js";
 
 // Counting a large queue takes a while, so it waits for a pause this many times as long.
@@ -46,6 +46,7 @@ export class Review {
   #countMs = 0;
 
   constructor(data, leave) {
+    this.study = data.study;
     this.path = `/studies/${data.study}/review`;
     this.stage = new Stage({ editable: false, fullScreen: () => this.root, onPainted: () => this.#preload() });
     this.evidence = new Evidence(data);
@@ -57,23 +58,19 @@ export class Review {
     });
 
     const keys = {};
-    const tool = (code, label, title, action) => {
-      keys[code] = () => !node.disabled && action();
-      const node = button(".tool", { title, onclick: action }, cap(code), label);
-      return node;
-    };
+    const tool = toolsIn(keys);
     this.undo = tool("KeyZ", "Undo", "Open the last case again", () => this.#undo());
     this.back = tool("ArrowUp", "Back", "Look at an earlier case", () => this.#go(-1));
     this.forward = tool("ArrowDown", "Forward", "Return towards the queue", () => this.#go(1));
     this.skip = tool("KeyX", "Skip", "Leave this case for later", () => this.#skip());
     this.namesTool = tool("KeyI", "Names", "Show who the readers are; this is recorded", () => this.#toggleNames());
     this.listTool = tool("KeyL", "Settled", "List the cases that were last settled", () => this.#toggleList());
-    const audit = tool("KeyQ", "Audit", "Look at the labels that the model contradicts", leave);
-    this.title = el("b.study");
+    const audit = tool("KeyQ", "Audit the model", "Look at the labels that the model contradicts", leave);
+    this.title = el("b.title");
     this.count = el("span.count.quiet");
     this.remark = el(".remark", { role: "status" });
     this.root = el(".viewer.review", {},
-      el(".top", {}, el("b.study", {}, data.studyName), this.count, this.remark,
+      el(".top", {}, el("h1", {}, "Doubtful cases"), this.count, this.remark,
         el(".tools", {}, this.undo, this.back, this.forward, this.skip, this.namesTool, this.listTool, audit)),
       el(".middle", {},
         el(".left", {}, this.stage.root, this.stage.tools, this.verdict.root),
@@ -138,7 +135,7 @@ export class Review {
     if (card?.frames.length) {
       const reel = this.#ahead.get(card.frames[0].path) ?? new Reel([]);
       this.#ahead.delete(card.frames[0].path);
-      this.stage.open(Object.assign(reel, { frames: card.frames, clip: card.clip }), { seen: [], without_lesion: [], boxes: card.boxes });
+      this.stage.open(Object.assign(reel, { frames: card.frames, clip: card.clip }), onlyBoxes(card.boxes));
     } else {
       this.stage.say(card && el("p.quiet", {}, "This case has no frames."));
     }
@@ -227,7 +224,9 @@ export class Review {
       el("h2", {}, skipped ? "Only skipped cases are left" : "Nothing is waiting for review"),
       el("p", {}, "Cases come here when experts disagree, histology conflicts, cancer is suspected or a reader raises a flag."),
       more,
-      button(".primary", { onclick: again }, skipped ? `Look again at ${counted(skipped, "skipped case")}` : "Check again"));
+      el(".tools", {},
+        button(skipped ? ".primary" : "", { onclick: again }, skipped ? `Look again at ${counted(skipped, "skipped case")}` : "Check again"),
+        homeButton(this.study, skipped ? "" : ".primary")));
     const [masked] = await Promise.all([get(`${this.path}/masked`).catch(() => 0), this.#count()]);
     const awaited = this.tally?.awaiting_a_read;
     if (awaited) more.append(el("p", {}, `Waiting for another read: ${counted(awaited, "case")}.`));

@@ -1,9 +1,7 @@
 // A video's probabilities over time. Pointing at a moment shows it.
-import { el } from "./dom.js";
+import { clock, el } from "./dom.js";
 
 const FEWEST_OF_A_LONG_VIDEO = 110;
-
-export const clock = (time) => `${Math.floor(time / 60)}:${(time % 60).toFixed(1).padStart(4, "0")}`;
 
 export class Timeline {
   root = el(".timeline", { hidden: true });
@@ -31,7 +29,7 @@ export class Timeline {
       el(".columns", { role: "img", "aria-label": "Probabilities over time" }, this.#columns),
       el(".axis.quiet", {}, el("span", {}, timed ? "0:00" : ""),
         el("span", {}, "Point at a moment, or use ← →. Dim: unsure. Gap: blurred or dark. ▾ counts towards the verdict."),
-        el("span", {}, timed ? clock(end).slice(0, -2) : "")));
+        el("span", {}, timed ? clock(end) : "")));
   }
 
   mark(place) {

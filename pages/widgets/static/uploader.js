@@ -85,18 +85,23 @@ export function create({ prompt, folders }, tell) {
     return [input, button("", { onclick: () => input.click() }, label)];
   };
   const root = el(".uploader", {
-    ondragover: (event) => event.preventDefault(),
+    ondragover: (event) => {
+      event.preventDefault();
+      root.classList.add("over");
+    },
+    ondragleave: () => root.classList.remove("over"),
     ondrop: async (event) => {
       event.preventDefault();
+      root.classList.remove("over");
       const entries = [...event.dataTransfer.items].map((item) => item.webkitGetAsEntry()).filter(Boolean);
       const files = (await Promise.all(entries.map((entry) => filesIn(entry)))).flat();
       send(folders ? files : files.slice(0, 1));
     },
   },
-    el("p", {}, prompt),
+    el("p.prompt", {}, prompt),
     el(".tools", {}, picker(folders ? "Choose files" : "Choose a file", { multiple: folders }), folders && picker("Choose a folder", { webkitdirectory: true })),
     bar, status,
   );
   addEventListener("beforeunload", (event) => busy && event.preventDefault());
-  return { root };
+  return { root, update: ({ filled }) => root.classList.toggle("filled", filled) };
 }

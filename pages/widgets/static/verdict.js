@@ -1,7 +1,7 @@
 // The foot of the Review page: a key chooses what to do, and Enter saves it with its reason.
 import { Answers } from "./answers.js";
 import { button, el, press } from "./dom.js";
-import { cap } from "./keys.js";
+import { cap, toolsIn } from "./keys.js";
 
 const USUAL_REASONS = {
   decide: ["The surface and vessel pattern fit this class", "I agree with the histology", "I agree with the majority"],
@@ -22,11 +22,7 @@ export class Verdict {
     this.answers = new Answers(answers, paintedAt, (answer) => this.choose({ action: "decide", answer }));
     this.answers.build({ confidence: false, suspected: false });
     this.keys = { ...this.answers.keys, Enter: () => this.#save(), KeyN: () => this.reason.focus() };
-    const tool = (code, label, title, action) => {
-      this.keys[code] = (event) => !node.disabled && this.answers.meant(code, event) && action();
-      const node = button(".tool", { title, onclick: this.keys[code] }, cap(code), label);
-      return node;
-    };
+    const tool = (code, label, title, action) => toolsIn(this.keys)(code, label, title, (event) => this.answers.meant(code, event) && action());
     const only = (action) => () => this.choose({ action, answer: null });
     this.aside = tool("KeyH", "Set histology aside", "The report does not describe these frames",
       () => this.choose({ aside: !this.#choice.aside }));
@@ -39,8 +35,8 @@ export class Verdict {
       placeholder: needsReason ? "Reason" : "Reason (optional)", "aria-label": "Reason", maxLength: maxReason,
       onkeydown: (event) => this.#typed(event),
     });
-    const recall = button(".tool", { title: "Step through the usual reasons and your earlier ones", onclick: () => this.#recall(1) }, cap("ArrowUp"));
-    this.save = button(".tool.save", { onclick: () => this.#save() }, cap("Enter"), "Save");
+    const recall = button(".tool", { title: "Step through the usual reasons and your earlier ones", onclick: () => this.#recall(1) }, cap("ArrowUp"), "Usual");
+    this.save = button(".tool.go", { onclick: () => this.#save() }, cap("Enter"), "Save");
     this.outcome = el(".outcome", { role: "status" });
     this.root = el(".verdict", {},
       this.answers.root,
@@ -131,7 +127,7 @@ export class Verdict {
     const [reason, kind] = [this.reason.value.trim(), this.#kind()];
     if (!reason && this.needsReason) {
       this.reason.focus();
-      return this.warn("Give a reason: type one, or press ↑ for an earlier one.");
+      return this.warn("Give a reason: type one, or press ↑ for a usual one.");
     }
     this.#reasons[kind] = [...new Set([reason, ...this.#reasons[kind]])].filter(Boolean).slice(0, KEPT_REASONS);
     const { answer, aside } = this.#choice;

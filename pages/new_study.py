@@ -1,4 +1,4 @@
-"""The form that creates a study."""
+"""The New study page."""
 
 import streamlit as st
 
@@ -16,7 +16,9 @@ PRESETS = {
 }
 
 
-def new_study(visit: Visit) -> None:
+def render(visit: Visit, title: str = "New study") -> None:
+    visit.heading(title)
+    st.write("A study holds frames, their readers and their labels. Its terms can change later.")
     with st.form("new study", width=640):
         name = st.text_input("Study name", placeholder="Polyps of this year")
         preset = st.radio(
