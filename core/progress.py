@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import ScalarSelect, case, func, select
+from sqlalchemy import ScalarSelect, func, select
 from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import require
@@ -42,11 +42,10 @@ def study_progress(session: Session, user: User, study: Study) -> StudyProgress:
     reads = {}
     for level in Level:
         if seats := seats_a_case(session, study, level):
-            counts = select(reads_made(level).label("reads")).select_from(Case)
-            per_case = counts.where(*in_use, offered(level)).subquery()
-            capped = case((per_case.c.reads > seats, seats), else_=per_case.c.reads)
-            made, wanted = session.execute(select(func.sum(capped), func.count() * seats)).one()
-            reads[level] = (int(made or 0), wanted)
+            counts = select(reads_made(level).label("reads"), func.count()).select_from(Case)
+            cases = session.execute(counts.where(*in_use, offered(level)).group_by("reads")).all()
+            made = sum(min(each, seats) * count for each, count in cases)
+            reads[level] = made, seats * sum(count for _, count in cases)
     return StudyProgress(sum(by_source.values()), by_source, reads)
 
 

@@ -1,6 +1,6 @@
 """How many more labels the first model needs."""
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import require
@@ -37,11 +37,13 @@ def shortfall(session: Session, reviewer: User, study: Study) -> str | None:
 
 def _lacking(session: Session, study: Study, *chosen: ColumnElement[bool]) -> dict[Answer, int]:
     """For the classes that are nearest to having enough."""
-    groups = select(Case.label, func.count(GROUP.distinct())).group_by(Case.label)
+    groups = select(GROUP).distinct().limit(GROUPS_NEEDED)
     groups = groups.where(
         Case.study_id == study.id, Case.status == CaseStatus.ACTIVE, TRAINABLE, *chosen
     )
-    have = dict(session.execute(groups).all())
-    more = {label: GROUPS_NEEDED - have.get(label, 0) for label in _COMMONEST_FIRST}
+    more = {
+        label: GROUPS_NEEDED - len(session.scalars(groups.where(Case.label == label)).all())
+        for label in _COMMONEST_FIRST
+    }
     nearest = sorted(more, key=more.__getitem__)[:CLASSES_NEEDED]
     return {label: more[label] for label in nearest if more[label] > 0}
