@@ -4,22 +4,35 @@ from pathlib import Path
 
 from filelock import FileLock
 from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from polypdesk.core.errors import NotFound, Refused
 from polypdesk.core.home import Home
 from polypdesk.core.intake.report import Report
 from polypdesk.core.jobs.kinds import Task
 from polypdesk.core.pixels.picture import Box
-from polypdesk.db.tables import Case, Clip
+from polypdesk.db.tables import Case, Clip, Frame
 from polypdesk.db.terms import CaseStatus
 
 
-def clip_of(session: Session, case_id: int) -> tuple[Case, Clip]:
-    case = session.get_one(Case, case_id)
-    if case.clip_id is None:
-        raise NotFound("This case has no video.")
-    return case, session.get_one(Clip, case.clip_id)
+def behind_frame(home: Home, case_id: int, number: str) -> Path:
+    """The stretch that the case's frame of this number is from. A still gives the case's own."""
+    with home.db.read() as session:
+        case = session.get_one(Case, case_id)
+        if case.clip_id is None:
+            raise NotFound("This case has no video.")
+        shown = select(Frame).filter_by(case_id=case_id, dropped=False).order_by(Frame.id)
+        frame = {str(n): each for n, each in enumerate(session.scalars(shown))}.get(number)
+        if frame and frame.clip_id and frame.time is not None:
+            clip = session.get_one(Clip, frame.clip_id)
+            # A merged case has one stretch itself. The cases that it replaced keep the others.
+            cuts = select(Case).filter_by(clip_id=clip.id).order_by(Case.id != case_id, Case.id)
+            holding = cuts.where(Case.start <= frame.time, Case.end >= frame.time)
+            if cut := session.scalar(holding):
+                case = cut
+            elif not session.scalar(cuts):  # imported whole, into a case that had a video
+                case = Case(clip_id=clip.id, start=0.0, end=clip.seconds)
+        clip = session.get_one(Clip, case.clip_id)
+    return stretch(home, case, clip)
 
 
 def stretch(home: Home, case: Case, clip: Clip) -> Path:

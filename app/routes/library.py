@@ -23,8 +23,8 @@ def frame(call: Call) -> Response:
 def video(call: Call) -> Response:
     with call.home.db.read() as session:
         case = browsing.get_case(session, call.user, call["case"])
-        case, clip = playback.clip_of(session, case.id)
-    return anonymous_file(playback.stretch(call.home, case, clip), "video/mp4")
+    number = call.request.query_params.get("frame", "0")
+    return anonymous_file(playback.behind_frame(call.home, case.id, number), "video/mp4")
 
 
 def moment(call: Call) -> Response:

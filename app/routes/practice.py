@@ -39,8 +39,9 @@ def frame(call: Call) -> Response:
 
 def video(call: Call) -> Response:
     with call.home.db.read() as session:
-        case, clip = playback.clip_of(session, _case(call, session).id)
-    return anonymous_file(playback.stretch(call.home, case, clip), "video/mp4")
+        case = _case(call, session)
+    number = call.request.query_params.get("frame", "0")
+    return anonymous_file(playback.behind_frame(call.home, case.id, number), "video/mp4")
 
 
 def findings_hint(call: Call) -> object:

@@ -77,8 +77,8 @@ def frame(call: Call) -> Response:
 def video(call: Call) -> Response:
     with call.home.db.read() as session:
         assignment = cards.assignment_of(session, call.user, call["ticket"])
-        case, clip = playback.clip_of(session, assignment.case_id)
-    return anonymous_file(playback.stretch(call.home, case, clip), "video/mp4")
+    number = call.request.query_params.get("frame", "0")
+    return anonymous_file(playback.behind_frame(call.home, assignment.case_id, number), "video/mp4")
 
 
 def hint(call: Call) -> object:

@@ -13,7 +13,7 @@ from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.curation import snapshots
 from polypdesk.core.errors import Forbidden, Refused
 from polypdesk.core.intake.placing import CasePer
-from polypdesk.core.library import cutting, erasure
+from polypdesk.core.library import cutting, editing, erasure
 from polypdesk.core.library.cutting import Cut, Pick
 from polypdesk.core.library.editing import Details
 from polypdesk.db.tables import Case, Clip, Read
@@ -47,6 +47,26 @@ def test_a_short_clip_is_one_case_that_plays_and_is_not_imported_twice(clinic):
     with av.open(playback.stretch(clinic.home, case, clip)) as played:
         assert [stream.cctx.name for stream in played.streams] == ["h264"]
         assert len(list(played.decode())) == 40
+
+
+def test_each_frame_of_a_case_with_several_videos_plays_its_own(clinic):
+    def seconds(case):
+        numbers = map(str, range(len(frames_of(clinic, case))))
+        played = [playback.behind_frame(clinic.home, case.id, number) for number in numbers]
+        lengths = []
+        for path in dict.fromkeys(played):
+            with av.open(path) as file:
+                lengths.append(round(file.duration / av.time_base))
+        return lengths
+
+    study = clinic.study()
+    clip = procedure(clinic, study)
+    cuts = [cut(clinic, clip, 2, 4, [3]).code, cut(clinic, clip, 20, 25, [22]).code]
+    assert seconds(clinic.do(editing.merge, OPERATOR, cuts)) == [2, 5]
+    clinic.files(
+        clinic.study("Folders"), {"a/1.mp4": video(4), "a/2.mp4": video(8, 1)}, case_per="folder"
+    )
+    assert seconds(cases_by_name(clinic)["a"]) == [4, 8]
 
 
 def test_stored_times_match_the_pixels_at_a_variable_rate(clinic, tmp_path):
