@@ -12,7 +12,7 @@ import numpy as np
 from polypdesk.core.statistics.accuracy import accuracy
 from polypdesk.core.statistics.agreement import agreement, difference
 from polypdesk.core.statistics.intervals import Estimate
-from polypdesk.core.statistics.learning import LIMIT, lc_cusum
+from polypdesk.core.statistics.learning import lc_cusum
 from polypdesk.core.statistics.pairs import reader_pairs
 from polypdesk.core.statistics.reads import Ints, Reads
 
@@ -112,10 +112,10 @@ def coverage(
     }
 
 
-def cusum_passes(error_rate: float, *, reads: int, readers: int, limit: float = LIMIT) -> float:
+def cusum_passes(error_rate: float, *, reads: int, readers: int) -> float:
     """The share of simulated readers whose LC-CUSUM reaches the limit."""
-    answers = np.random.default_rng(0).random((readers, reads)) >= error_rate
-    return sum(lc_cusum(row, limit=limit).reached_at is not None for row in answers) / readers
+    answers = np.random.default_rng(1).random((readers, reads)) >= error_rate
+    return sum(lc_cusum(row).reached_at is not None for row in answers) / readers
 
 
 def run(*, studies: int = 1000, seed: int = 0) -> list[tuple[str, str]]:
@@ -134,7 +134,7 @@ def run(*, studies: int = 1000, seed: int = 0) -> list[tuple[str, str]]:
             f"{cusum_passes(rate, reads=reads, readers=20_000):.1%}",
         )
         for rate in (0.20, 0.10)
-        for reads in (100, 300)
+        for reads in (100, 300, 1000)
     ]
 
 

@@ -5,6 +5,7 @@ import streamlit as st
 from polypdesk.core.curation import histology
 from polypdesk.core.intake import orders, pathology, tables
 from polypdesk.core.intake.report import TableChoices
+from polypdesk.core.intake.specimens import Lesion
 from polypdesk.core.jobs.kinds import Kind
 from polypdesk.core.names import counted
 from polypdesk.core.tables.histology import FIELDS, HistologyRow
@@ -38,7 +39,7 @@ def render(visit: Visit) -> None:
             _wording(visit, text, cases)
     if waiting := visit.read(pathology.count_waiting, visit.study):
         st.header(f"Rows to match ({waiting:,})", anchor=False)
-        st.caption("A row also matches by itself once its case has been imported or cut.")
+        st.caption("A row with a jar or a case name also matches by itself once its case is there.")
         mask_notice(visit)
         lines = visit.read(pathology.waiting_lines, visit.study)
         pages = -(-len(lines) // AT_A_TIME)
@@ -113,6 +114,6 @@ def _line(visit: Visit, line: PathologyLine) -> None:
             done("The row is set aside.")
 
 
-def _lesion(case: pathology.Lesion) -> str:
+def _lesion(case: Lesion) -> str:
     where = ("", case.date), ("jar", case.specimen), ("", case.site)
     return _describe(("", case.name), ("patient", case.patient), *where)

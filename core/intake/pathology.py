@@ -12,8 +12,7 @@ from polypdesk.core.errors import Refused
 from polypdesk.core.intake.directory import Directory
 from polypdesk.core.intake.preview import LabelEffect, label_effect
 from polypdesk.core.intake.report import Report
-from polypdesk.core.intake.specimens import Lesion as Lesion
-from polypdesk.core.intake.specimens import Match, lesions_of, match_rows
+from polypdesk.core.intake.specimens import Lesion, Match, lesions_of, match_rows
 from polypdesk.core.reading import blinding
 from polypdesk.core.tables.cells import quoted
 from polypdesk.core.tables.histology import HistologyRow

@@ -8,35 +8,33 @@ from numpy.typing import ArrayLike
 
 from polypdesk.core.statistics.reads import Floats, integers
 
-# In simulation with the default rates, under 5% of readers at the unacceptable rate reach this
-# within 100 reads (python -m benchmarks.coverage). More get there by luck in a longer run.
-LIMIT = 3.75
+ACCEPTABLE, UNACCEPTABLE = 0.10, 0.20
+# Any fixed limit is reached by luck in a long enough run, so after STEADY reads it rises with the
+# logarithm of their number. python -m benchmarks.coverage simulates how many readers pass.
+LIMIT, STEADY, RISE = 3.75, 80, 3
 
 
 @dataclass(frozen=True, eq=False)
 class Cusum:
-    """The score after each read (reads,), and how many reads it took to reach the limit."""
+    """The score and the limit after each read (reads,), and how many reads it took to reach it."""
 
     scores: Floats
-    limit: float
+    limits: Floats
     reached_at: int | None
 
 
-def lc_cusum(
-    right: ArrayLike, *, acceptable: float = 0.10, unacceptable: float = 0.20, limit: float = LIMIT
-) -> Cusum:
-    """Evidence that the error rate is `acceptable` rather than `unacceptable`.
+def lc_cusum(right: ArrayLike) -> Cusum:
+    """Evidence that the error rate is ACCEPTABLE rather than UNACCEPTABLE.
 
     Biau et al., Br J Surg 2008;95:925. The score never falls below zero, so early mistakes are not
-    held against a learner. Other rates need a limit of their own.
+    held against a learner.
     """
-    if not 0 < acceptable < unacceptable < 1 or limit <= 0:
-        raise ValueError("expected 0 < acceptable < unacceptable < 1, and a positive limit")
-    gain = math.log((1 - acceptable) / (1 - unacceptable))
-    walk = np.where(integers(right), gain, math.log(acceptable / unacceptable)).cumsum()
+    gain = math.log((1 - ACCEPTABLE) / (1 - UNACCEPTABLE))
+    walk = np.where(integers(right), gain, math.log(ACCEPTABLE / UNACCEPTABLE)).cumsum()
     scores = walk - np.minimum.accumulate(np.minimum(walk, 0))
-    reached = np.flatnonzero(scores >= limit)
-    return Cusum(scores, limit, int(reached[0]) + 1 if len(reached) else None)
+    limits = LIMIT + RISE * np.log(np.maximum(np.arange(1, len(scores) + 1) / STEADY, 1))
+    reached = np.flatnonzero(scores >= limits)
+    return Cusum(scores, limits, int(reached[0]) + 1 if len(reached) else None)
 
 
 def learning_curve(right: ArrayLike, *, window: int = 20) -> Floats:

@@ -49,14 +49,16 @@ def _one(learner: Learner) -> None:
         )
     with cusum:
         st.header("Neoplastic or not (LC-CUSUM)", anchor=False)
-        scores, limit = list(learner.cusum.scores), learner.cusum.limit
+        scores, limits = list(learner.cusum.scores), list(learner.cusum.limits)
         figure = _figure(scores, "New case with histology", "Score", "%{y:.2f}")
-        figure.add_hline(limit, line_color=LIMIT, line_dash="dash", annotation_text="limit")
-        _draw(figure.update_yaxes(range=[-0.1, max([limit, *scores]) * 1.12]), "LC-CUSUM")
+        dashed = {"color": LIMIT, "dash": "dash"}
+        figure.add_scatter(x0=1, y=limits, mode="lines", line=dashed, name="Limit")
+        figure.update_layout(showlegend=False)
+        _draw(figure.update_yaxes(range=[-0.1, max([1, *limits, *scores]) * 1.12]), "LC-CUSUM")
         st.caption(
             f"{_standing(learner).capitalize()}. The score rises with each right call of "
             "neoplastic (serrated, adenoma, cancer) against not, and falls with a wrong one or "
-            "none. At the limit, an error rate of 10% fits much better than 20%. Only a first "
+            "none. At the dashed limit, an error rate of 10% fits much better than 20%. Only a first "
             "sight of a case counts. Stills cannot certify competence."
         )
     with classes:

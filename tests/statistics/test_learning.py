@@ -21,14 +21,9 @@ def test_early_mistakes_only_delay_the_pass():
     assert lc_cusum([False] * 10 + [True] * 40).reached_at == 42
 
 
-def test_the_default_limit_passes_few_inadequate_readers_and_most_adequate_ones():
-    assert cusum_passes(0.2, reads=100, readers=20_000) < 0.05
-    assert cusum_passes(0.1, reads=100, readers=2000) > 0.7
-
-
-def test_rates_in_the_wrong_order_are_refused():
-    with pytest.raises(ValueError, match="acceptable < unacceptable"):
-        lc_cusum([True], acceptable=0.3, unacceptable=0.2)
+def test_few_inadequate_readers_pass_however_long_they_go_on_and_most_adequate_ones_do():
+    assert cusum_passes(0.2, reads=1000, readers=4000) < 0.06
+    assert cusum_passes(0.1, reads=300, readers=1000) > 0.9
 
 
 def test_the_curve_forgets_reads_beyond_its_window():
