@@ -77,20 +77,23 @@ COLUMNS = ("case_id", "label", "source", "status", "group_id", "fold", "last_rea
 _DEFAULTS = {"status": CaseStatus.ACTIVE, "last_read_id": 0}
 
 
-def freeze(session: Session, admin: User, study: Study, *chosen: ColumnElement[bool]) -> Snapshot:
-    """Freeze the study's active cases that meet these conditions."""
-    cases = as_they_stand(session, admin, study, Case.status == CaseStatus.ACTIVE, *chosen)
+def freeze(
+    session: Session, admin: User, study: Study, *chosen: ColumnElement[bool], seed: int = 0
+) -> Snapshot:
+    """Freeze the study's active cases that meet these conditions. `seed` draws any new folds."""
+    active = Case.status == CaseStatus.ACTIVE
+    cases = as_they_stand(session, admin, study, active, *chosen, seed=seed)
     return keep(session, admin, study, cases, study.protocol_version)
 
 
 def as_they_stand(
-    session: Session, admin: User, study: Study, *chosen: ColumnElement[bool]
+    session: Session, admin: User, study: Study, *chosen: ColumnElement[bool], seed: int = 0
 ) -> list[FrozenCase]:
     """In the order of their ids. Labelled groups that have no fold yet get theirs now, for good."""
     require(admin, Role.ADMIN)
     lock(session, study.id)
     chosen = (Case.study_id == study.id, *chosen)
-    _give_folds(session, study, (Case.status == CaseStatus.ACTIVE, *chosen))
+    _give_folds(session, study, (Case.status == CaseStatus.ACTIVE, *chosen), seed)
     return _gather(session, chosen)
 
 
@@ -132,7 +135,9 @@ def cases_of(session: Session, snapshot: Snapshot) -> Iterator[FrozenCase]:
         yield msgspec.convert(contents | dict(zip(COLUMNS, values, strict=True)), FrozenCase)
 
 
-def _give_folds(session: Session, study: Study, chosen: tuple[ColumnElement[bool], ...]) -> None:
+def _give_folds(
+    session: Session, study: Study, chosen: tuple[ColumnElement[bool], ...], seed: int
+) -> None:
     used = select(GROUP).where(*chosen, Case.label.is_not(None), Case.fold.is_(None))
     new = set(session.scalars(used))
     if not new:
@@ -147,7 +152,7 @@ def _give_folds(session: Session, study: Study, chosen: tuple[ColumnElement[bool
         if label and (group in new or fold is not None):
             labels[group].append(label)
     groups = defaultdict(list)
-    for group, fold in (fixed | assign_folds(labels, fixed)).items():
+    for group, fold in (fixed | assign_folds(labels, fixed, seed=seed)).items():
         if group in new:
             groups[fold].append(group)
     for fold, members in groups.items():

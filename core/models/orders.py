@@ -69,7 +69,8 @@ def prepare(
         raise Refused(f"The seed must be from 0 to {MAX_SEED}.")
     if lacking := shortfall(session, admin, study):
         raise Refused(lacking)
-    return Order(freeze_labelled(session, admin, study).id, recipes or (DEFAULT,), seed, automatic)
+    snapshot = freeze_labelled(session, admin, study, seed=seed)
+    return Order(snapshot.id, recipes or (DEFAULT,), seed, automatic)
 
 
 def ask(

@@ -28,8 +28,8 @@ def sources_of(home: Home, case: FrozenCase) -> list[Source]:
     return [source_of(home, frame.sha256, frame.format, frame.crop) for frame in case.frames]
 
 
-def freeze_labelled(session: Session, admin: User, study: Study) -> Snapshot:
-    return freeze(session, admin, study, TRAINABLE)
+def freeze_labelled(session: Session, admin: User, study: Study, *, seed: int = 0) -> Snapshot:
+    return freeze(session, admin, study, TRAINABLE, seed=seed)
 
 
 def labelled_cases(session: Session, snapshot: Snapshot) -> list[FrozenCase]:
