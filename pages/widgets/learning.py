@@ -58,8 +58,8 @@ def _one(learner: Learner) -> None:
         st.caption(
             f"{_standing(learner).capitalize()}. The score rises with each right call of "
             "neoplastic (serrated, adenoma, cancer) against not, and falls with a wrong one or "
-            "none. At the dashed limit, an error rate of 10% fits much better than 20%. Only a first "
-            "sight of a case counts. Stills cannot certify competence."
+            "none. At the dashed limit, an error rate of 10% fits much better than 20%. Only a "
+            "first sight of a case counts. Stills cannot certify competence."
         )
     with classes:
         st.header("By class", anchor=False)
