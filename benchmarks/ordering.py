@@ -19,6 +19,7 @@ from polypdesk.core.network.calibration import softmax
 from polypdesk.core.network.feeds import frozen_feed
 from polypdesk.core.network.head import Head
 from polypdesk.core.network.plan import classes_of
+from polypdesk.core.network.probe import fit_probe
 from polypdesk.core.network.ranking import informativeness
 from polypdesk.core.network.recipe import DEFAULT
 from polypdesk.core.network.store import FeatureStore
@@ -33,7 +34,7 @@ def compare(name: str, lesions: Sequence[Lesion], store: FeatureStore, scratch: 
     head = Head(DEFAULT, trunk.layout(), len(classes)).requires_grad_(False)
     views = [View(frame, each.source) for frame, each in enumerate(examples)]
     with frozen_feed(trunk, views, store, scratch, lambda done: None) as feed:
-        pooled = head.pool(feed(views).float())
+        pooled = head.summarise(feed(views).float())
     case = np.array([each.case for each in examples])
     truth = np.array([classes.index(each.label) for each in lesions])
     means = torch.stack([pooled[case == each].mean(dim=0) for each in range(len(lesions))])
@@ -43,9 +44,12 @@ def compare(name: str, lesions: Sequence[Lesion], store: FeatureStore, scratch: 
         counts = []
         for size in sizes:
             known = np.isin(case, order[:size])
-            head.standardise(pooled[known])
-            head.probe(pooled[known], torch.from_numpy(truth[case[known]]))
-            chances = softmax(head.linear((means - head.mean) * head.scale).numpy())
+            cases, labels = torch.from_numpy(case[known]), torch.from_numpy(truth[case[known]])
+            scaled = head.standardise(pooled[known])
+            weight, bias = fit_probe(
+                scaled, labels=labels, cases=cases, groups=cases, classes=len(classes)
+            )
+            chances = softmax(((means - head.mean) * head.scale @ weight.T + bias).numpy())
             counts.append(int((chances.argmax(axis=1) == truth)[scored].sum()))
             if informed:
                 scores = [informativeness(dict(zip(classes, row, strict=True))) for row in chances]

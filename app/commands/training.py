@@ -12,7 +12,7 @@ from polypdesk.core.errors import Refused
 
 commands = typer.Typer()
 
-Seed = Annotated[int, Option(help="For the first weights and the order of the batches.")]
+Seed = Annotated[int, Option(help="For the weights, the batches, and new groups' folds.")]
 Estimate = Annotated[bool, Option("--estimate", help="Only say how long it would take.")]
 
 

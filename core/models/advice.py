@@ -17,7 +17,9 @@ def advice(session: Session, user: User, study: Study) -> str | None:
     job = orders.latest(session, OPERATOR, study, Kind.TRAINING)
     if job and job.state in ledger.OPEN:
         return "A model is training."
-    failed = " The last training failed." * bool(job and job.state == JobState.FAILED)
+    failed = ""
+    if job and job.state == JobState.FAILED and job.outcome:
+        failed = f" The last training failed. {job.outcome['cause']}"
     if live := registry.live_model(session, study):
         failed *= bool(job and job.created_at > live.created_at)
         erased = " It was trained on a patient who has since been erased." * live.trained_on_erased

@@ -28,8 +28,6 @@ from polypdesk.db.tables import Case, Frame, Image, Job, Model, Study, User
 from polypdesk.db.terms import CaseStatus, Role
 
 MAX_BYTES = 4 * 2**30
-# Enough to tune and check the int8 trunk on.
-_SAMPLE = 136
 # A wrong password or compression method is a RuntimeError.
 _DAMAGE = zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError
 
@@ -72,11 +70,13 @@ def take_in(home: Home, admin: User, study: Study, path: Path, watch: Watch) -> 
         given = path if path.is_dir() else _unpack(path, Path(scratch))
         read_card(given)
         from polypdesk.core.network.derivation import install
+        from polypdesk.core.network.quantisation import CHECKED_FRAMES, TUNING_FRAMES
 
         frames = select(Image.sha256, Image.format, Image.field).join_from(Case, Frame).join(Image)
         frames = frames.where(Case.study_id == study.id, Case.status == CaseStatus.ACTIVE)
+        frames = frames.order_by(Case.shuffle).limit(TUNING_FRAMES + CHECKED_FRAMES)
         with home.db.read() as session:
-            sample = session.execute(frames.order_by(Case.shuffle).limit(_SAMPLE)).all()
+            sample = session.execute(frames).all()
         folder = Path(scratch, "model")
         card = install(given, folder, [source_of(home, *row) for row in sample])
         watch.step(0.9, "Saving the model")

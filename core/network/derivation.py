@@ -52,7 +52,6 @@ def derive(
             export(_Served(head), tokens, head_file(derived, fold))
         try_int8(
             model,
-            folder,
             derived,
             frames,
             store=store,

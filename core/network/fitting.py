@@ -4,7 +4,9 @@ import copy
 import math
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +17,12 @@ from polypdesk.core.errors import Refused
 from polypdesk.core.network.augmentation import View
 from polypdesk.core.network.calibration import log_loss
 from polypdesk.core.network.checkpoints import Standing, plain, read_checkpoint, write_checkpoint
-from polypdesk.core.network.examples import Array
+from polypdesk.core.network.examples import Array, Example
 from polypdesk.core.network.feeds import Feed
 from polypdesk.core.network.head import Head
 from polypdesk.core.network.outcome import Epoch
-from polypdesk.core.network.plan import Fit
+from polypdesk.core.network.plan import Fit, classes_of
+from polypdesk.core.network.probe import fit_probe
 from polypdesk.core.network.recipe import Recipe
 from polypdesk.core.network.trunk import Layout, Trunk
 from polypdesk.core.statistics.reads import Ints
@@ -50,7 +53,7 @@ class Network(nn.Module):
 
 @dataclass(frozen=True)
 class Fitter:
-    """What every fit of one training shares. `labels` has a class number for each example.
+    """What every fit of one training shares.
 
     Networks stay in evaluation mode. They have no dropout, and batch normalisation keeps its
     pretrained statistics, which batches this small would spoil.
@@ -60,14 +63,24 @@ class Fitter:
     trunk: Trunk
     layout: Layout
     feed: Feed
-    labels: Ints
-    classes: int
+    examples: Sequence[Example]
     seed: int
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        return classes_of(self.examples)
+
+    @property
+    def together(self) -> int:
+        """Views in one pass. A trunk's activations for a whole batch would take many gigabytes."""
+        if self.recipe.frozen:
+            return self.recipe.batch
+        return 4 if self.trunk.mean.is_cuda else 2
 
     def network(self, fold: int) -> Network:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(self._random(fold, 0).integers(2**62)))
-            head = Head(self.recipe, self.layout, self.classes)
+            head = Head(self.recipe, self.layout, len(self.classes))
         trunk = None if self.recipe.frozen else copy.deepcopy(self.trunk)
         return Network(trunk, head).to(self.trunk.mean.device).eval()
 
@@ -96,10 +109,8 @@ class Fitter:
         """Learn from one batch, and return the logits that it had."""
         optimiser.zero_grad()
         parts = []
-        # On a CPU, a trunk's activations for a whole batch would take many gigabytes.
-        together = len(views) if self.recipe.frozen or self.trunk.mean.is_cuda else 2
-        for start in range(0, len(views), together):
-            some = views[start : start + together]
+        for start in range(0, len(views), self.together):
+            some = views[start : start + self.together]
             with self._autocast():
                 logits = network(self.feed(some))
             labels = torch.from_numpy(self.labels_of(some)).to(logits.device)
@@ -167,7 +178,7 @@ class Fitter:
 
     def logits(self, network: Network, views: Sequence[View], tick: Callable[[], None]) -> Array:
         with self._autocast():
-            return self._rows(network, self.classes, views, tick)
+            return self._rows(network, len(self.classes), views, tick)
 
     def pooled(self, network: Network, views: Sequence[View], tick: Callable[[], None]) -> Array:
         def pool(batch: Tensor) -> Tensor:
@@ -176,16 +187,29 @@ class Fitter:
         return self._rows(pool, self.layout.channels, views, tick)
 
     def labels_of(self, views: Sequence[View]) -> Ints:
-        return self.labels[[view.frame for view in views]]
+        return np.array([self.classes.index(self.examples[view.frame].label) for view in views])
+
+    def cases_of(self, views: Sequence[View]) -> Ints:
+        return np.array([self.examples[view.frame].case for view in views])
 
     def _start(self, network: Network, fit: Fit, tick: Callable[[], None]) -> None:
         most = _FROZEN_SAMPLE if self.recipe.frozen else _END_TO_END_SAMPLE
         sample = self._random(fit.fold, 0).permutation(len(fit.training))[:most]
         views = [fit.training[at] for at in sample]
-        pooled = torch.from_numpy(self.pooled(network, views, tick))
-        network.head.standardise(pooled)
+        head = network.head
+        summaries = self._rows(
+            lambda batch: head.summarise(network.tokens(batch)), len(head.mean), views, tick
+        )
+        scaled = head.standardise(torch.from_numpy(summaries))
         if self.recipe.probe:
-            network.head.probe(pooled, torch.from_numpy(self.labels_of(views)))
+            weight, bias = fit_probe(
+                scaled,
+                labels=torch.from_numpy(self.labels_of(views)),
+                cases=torch.from_numpy(self.cases_of(views)),
+                groups=torch.tensor([self.examples[view.frame].group for view in views]),
+                classes=len(self.classes),
+            )
+            head.linear.load_state_dict({"weight": weight, "bias": bias})
 
     def _rows(
         self,
@@ -247,4 +271,8 @@ class Fitter:
 
 
 def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """A card that is too old for this build of torch counts as available, but runs nothing."""
+    with suppress(RuntimeError):
+        if torch.cuda.is_available() and torch.ones(1, device="cuda").item():
+            return torch.device("cuda")
+    return torch.device("cpu")

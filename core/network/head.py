@@ -8,11 +8,7 @@ from polypdesk.core.network.recipe import HEAD_WIDTH, Recipe
 from polypdesk.core.network.trunk import Layout
 
 _FLOOR = 0.05  # share of the mean deviation added to each, for channels that hardly fire
-_CENTRE = (
-    2 / 7
-)  # share of the picture's side: the spread of the attention that training starts from
-_RIDGE = 1.0
-_PROBE_LOGITS = 5.0  # how far apart a perfect probe puts the right class and the others
+_CENTRE = 2 / 7  # of the picture's side: the spread of the attention that training starts from
 
 
 class Head(nn.Module):
@@ -28,64 +24,74 @@ class Head(nn.Module):
 
     def __init__(self, recipe: Recipe, layout: Layout, classes: int) -> None:
         super().__init__()
-        self.layout = layout
-        self.register_buffer("mean", torch.zeros(layout.channels))
-        self.register_buffer("scale", torch.ones(layout.channels))
+        self.layout, self.contrast = layout, recipe.contrast
+        described = layout.channels * (2 if recipe.contrast else 1)
+        self.register_buffer("mean", torch.zeros(described))
+        self.register_buffer("scale", torch.ones(described))
         squares = ((torch.arange(layout.grid) + 0.5) / layout.grid - 0.5) ** 2
         distances = (squares[:, None] + squares).reshape(-1, 1)
         self.register_buffer("centre", -distances / (2 * _CENTRE**2))
-        self.linear = _zeroed(nn.Linear(layout.channels, classes))
+        self.linear = _zeroed(nn.Linear(described, classes))
         self.vit = Vit(recipe, layout, classes) if recipe.architecture == "crp-vit" else None
 
     def forward(self, tokens: Tensor) -> Tensor:
+        linear = self._standardised(self.linear, *self._described(tokens))
         if self.vit is None:
-            return self._standardised(tokens, self.linear) / tokens.shape[1]
-        both = self._standardised(tokens, self.linear, self.vit.projection)
-        classes = self.linear.out_features
-        attention, evidence = self.vit(both[..., classes:])
+            return linear / tokens.shape[1]
+        attention, evidence = self.vit(self._standardised(self.vit.projection, tokens))
         weights: Tensor = (self._prior(tokens) + attention).softmax(dim=1)
-        weighted: Tensor = weights * (both[..., :classes] + evidence)
+        weighted: Tensor = weights * (linear + evidence)
         return weighted
 
     def pool(self, tokens: Tensor) -> Tensor:
         """Each frame's tokens, averaged as they are before any training."""
-        if self.vit is None:
-            return tokens.mean(dim=1)
-        return (self._prior(tokens).softmax(dim=1).transpose(1, 2) @ tokens)[:, 0]
+        return (self._first_weights(tokens) @ tokens)[:, 0]
 
-    def standardise(self, pooled: Tensor) -> None:
-        """Scale the channels by pooled training frames, so that each part weighs the same."""
-        parts = self.layout.parts
+    def summarise(self, tokens: Tensor) -> Tensor:
+        """What the linear layer sees of each frame before any training."""
+        weights = self._first_weights(tokens)
+        return torch.cat([(weights @ each)[:, 0] for each in self._described(tokens)], dim=1)
+
+    def standardise(self, summaries: Tensor) -> Tensor:
+        """Scale the channels by these training frames, so that each part weighs the same.
+
+        Returns the frames as scaled.
+        """
+        parts, mean = self.layout.parts, summaries.mean(dim=0)
+        deviations = summaries.std(dim=0, correction=0).view(-1, self.layout.channels)
         scales = [
-            1 / ((part + _FLOOR * part.mean() + 1e-6) * (len(part) * len(parts)) ** 0.5)
-            for part in torch.split(pooled.std(dim=0, correction=0)[: sum(parts)], parts)
+            1 / ((part + _FLOOR * part.mean(dim=1, keepdim=True) + 1e-6) * part.shape[1] ** 0.5)
+            for part in torch.split(deviations[:, : sum(parts)], parts, dim=1)
         ]
-        self.mean.copy_(pooled.mean(dim=0))
-        self.scale.zero_()[: sum(parts)] = torch.cat(scales)
+        scale = torch.zeros_like(deviations)
+        scale[:, : sum(parts)] = torch.cat(scales, dim=1) / (len(parts) * len(scale)) ** 0.5
+        self.mean.copy_(mean)
+        self.scale.copy_(scale.flatten())
+        return (summaries - mean) * scale.flatten()
 
-    def probe(self, pooled: Tensor, labels: Tensor) -> None:
-        """Start the linear layer from ridge regression on the pooled training frames."""
-        x = (pooled - self.mean.cpu()) * self.scale.cpu()
-        y = nn.functional.one_hot(labels, self.linear.out_features).float()
-        shares, ridge = y.mean(dim=0), _RIDGE * torch.eye(min(x.shape))
-        if len(x) < x.shape[1]:
-            weight = x.T @ torch.linalg.solve(x @ x.T + ridge, y - shares)
-        else:
-            weight = torch.linalg.solve(x.T @ x + ridge, x.T @ (y - shares))
-        self.linear.load_state_dict(
-            {"weight": _PROBE_LOGITS * weight.T, "bias": _PROBE_LOGITS * shares}
-        )
+    def _described(self, tokens: Tensor) -> list[Tensor]:
+        """The tokens, and with contrast how far each lies from its frame's average."""
+        if not self.contrast:
+            return [tokens]
+        return [tokens, (tokens - self._first_weights(tokens) @ tokens).abs_()]
+
+    def _first_weights(self, tokens: Tensor) -> Tensor:
+        """(frames, 1, tokens)"""
+        prior = self._prior(tokens) if self.vit else torch.zeros_like(tokens[..., :1])
+        return prior.transpose(1, 2).softmax(dim=2)
 
     def _prior(self, tokens: Tensor) -> Tensor:
         """Log weights that favour the middle of the picture and well-lit patches."""
         return self.centre + (tokens[..., -1:] ** 3 + 1e-3).log()
 
-    def _standardised(self, tokens: Tensor, *layers: nn.Linear) -> Tensor:
-        """The layers on standardised tokens. Scaling their weights instead is far less work."""
-        with torch.autocast(tokens.device.type, enabled=False):  # large terms cancel here
-            weight = torch.cat([layer.weight for layer in layers]) * self.scale
-            bias = torch.cat([layer.bias for layer in layers]) - (weight * self.mean).sum(dim=1)
-            return nn.functional.linear(tokens, weight, bias)
+    def _standardised(self, layer: nn.Linear, first: Tensor, *more: Tensor) -> Tensor:
+        """The layer on its inputs side by side, standardised, without making a copy of them."""
+        with torch.autocast(first.device.type, enabled=False):  # large terms cancel here
+            weight = layer.weight * self.scale[: layer.in_features]
+            bias = layer.bias - (weight * self.mean[: layer.in_features]).sum(dim=1)
+            weights = torch.split(weight, self.layout.channels, dim=1)
+            result = nn.functional.linear(first, weights[0], bias)
+            return sum(map(nn.functional.linear, more, weights[1:]), result)
 
 
 class Vit(nn.Module):

@@ -15,6 +15,7 @@ from polypdesk.core.network.card import TENSORS, read_card
 from polypdesk.core.network.examples import Array, Source
 from polypdesk.core.network.familiarity import Familiar
 from polypdesk.core.network.runtime import (
+    CLOSE_CALL,
     DERIVED,
     head_file,
     int8_is_exact,
@@ -23,8 +24,7 @@ from polypdesk.core.network.runtime import (
 )
 from polypdesk.core.network.store import FeatureStore
 
-# A lead, in logits, that int8 rounding could overturn. The float trunk settles such a frame.
-CLOSE_CALL = 0.25
+_CLOSE_CALL = 0.25  # for an int8 trunk that gives none
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,18 +52,19 @@ class Predictor:
         store: FeatureStore | None = None,
         threads: int = 1,
         int8: bool = True,
-        derived: Path | None = None,
     ) -> None:
         self.card = card = read_card(folder)
         self._store = store
-        derived = derived or folder / DERIVED
+        derived = folder / DERIVED
         if not derived.is_dir():
             raise Refused("The model's ONNX files are missing. Import the model again.")
         first = card.folds[0]
         self.int8 = int8 and trunk_file(derived, first, int8=True).exists() and int8_is_exact()
-        self._fast = None
+        self._fast, self._close_call = None, 0.0
         if self.int8:
             self._fast = open_session(trunk_file(derived, first, int8=True), threads)
+            properties = self._fast.get_modelmeta().custom_metadata_map
+            self._close_call = float(properties.get(CLOSE_CALL, _CLOSE_CALL))
         self._trunks = {
             fold: open_session(trunk_file(derived, fold), threads)
             for fold in set(map(card.trunk_of, card.folds))
@@ -80,6 +81,8 @@ class Predictor:
         if fold is not None and fold not in card.folds:
             raise Refused("Every head of this model was trained on that case's group.")
         folds = card.folds if fold is None else [fold]
+        # Rounding moves a lone head's answer further than the mean of them all.
+        doubt = self._close_call * (len(card.folds) / len(folds)) ** 0.5
         for tokens in self._tokens(source, folds):
             outputs = {
                 each: self._heads[each].run(None, {"input": tokens[card.trunk_of(each)]})
@@ -87,9 +90,8 @@ class Predictor:
             }
             evidence = np.stack([outputs[each][0] / card.temperatures[each] for each in folds])
             probabilities = softmax(evidence.sum(axis=1)).mean(axis=0)
-            # Rounding moves the logits as they are before calibration.
             second, best = np.log(np.sort(probabilities)[-2:] + 1e-12)
-            if (best - second) * np.mean([card.temperatures[each] for each in folds]) > CLOSE_CALL:
+            if best - second > doubt:
                 break
         top = int(probabilities.argmax())
         pooled = outputs[card.folds[0]][1]
@@ -107,7 +109,7 @@ class Predictor:
         )
 
     def _tokens(self, source: Source, folds: list[int]) -> Iterator[dict[int, Array]]:
-        """Tokens by trunk: the quickest to make, then exact ones in case those fall short."""
+        """Tokens by trunk: the quickest to make, then exact ones to settle a close call."""
         card, first = self.card, self.card.folds[0]
         cached = self._store.get(card.features, source) if self._store and card.features else None
         if cached is not None:

@@ -29,7 +29,7 @@ HEAD_WIDTH = 32  # of each attention head
 
 @dataclass(frozen=True)
 class Recipe:
-    """The defaults are the default recipe. docs/network.md explains each field."""
+    """docs/network.md explains each field. A card that lacks one gets its default."""
 
     name: str = "default"
     architecture: Architecture = "crp-vit"
@@ -38,6 +38,7 @@ class Recipe:
     size: int = 224
     stages: tuple[int, ...] = (1, 2, 3)
     colour: bool = True
+    contrast: bool = False
     width: int = 64
     depth: int = 1
     augment: bool = False
@@ -88,7 +89,7 @@ class Recipe:
         return (int(self.ablation[-1]),) if self.ablation.startswith("stage") else ()
 
 
-DEFAULT = Recipe()
+DEFAULT = Recipe(contrast=True)
 PAPER = Recipe(
     name="paper",
     frozen=False,

@@ -9,6 +9,8 @@ import onnxruntime  # type: ignore[import-untyped]
 from onnx import TensorProto, helper, numpy_helper
 
 DERIVED = "onnx"
+# The property of an int8 trunk that gives the lead, in log probability, that rounding may overturn.
+CLOSE_CALL = "close_call"
 
 
 def trunk_file(derived: Path, fold: int, *, int8: bool = False) -> Path:
@@ -25,7 +27,10 @@ def open_session(model: Path | bytes, threads: int) -> Any:
     options.log_severity_level = 3
     # A thread that spins between frames would take a core from the people labelling.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    # That fusion copies a head's tokens to reshape them.
+    return onnxruntime.InferenceSession(
+        model, options, ["CPUExecutionProvider"], disabled_optimizers=["MatMulAddFusion"]
+    )
 
 
 @cache

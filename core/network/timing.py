@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,15 +13,15 @@ from polypdesk.core.network.augmentation import View
 from polypdesk.core.network.examples import Example
 from polypdesk.core.network.feeds import distinct, extraction_batch, features_of, pixels_of
 from polypdesk.core.network.fitting import Fitter, best_device
-from polypdesk.core.network.plan import classes_of, plan
-from polypdesk.core.network.quantisation import CHECKED_FRAMES, TUNING_FRAMES
+from polypdesk.core.network.plan import plan
+from polypdesk.core.network.quantisation import CHECKED_FRAMES, TUNING_FRAMES, suits_int8
 from polypdesk.core.network.recipe import DEFAULT, Recipe
 from polypdesk.core.network.store import FeatureStore
 from polypdesk.core.network.trunk import pretrained_trunk
 
 # Saving, in passes of the trunk: to export a trunk or a head, and for each frame that tunes or
 # checks the int8 trunk.
-_TRUNK_EXPORT, _HEAD_EXPORT, _TUNING, _CHECK = 60, 4, 3, 0.4
+_TRUNK_EXPORT, _HEAD_EXPORT, _TUNING, _CHECK = 20, 2, 4, 0.3
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ def forecast(
     weights: Path | None = None,
 ) -> Forecast:
     """Takes a few seconds, and refuses whatever `train` would refuse at its start."""
-    rounds, classes = plan(examples, recipe), classes_of(examples)
+    rounds = plan(examples, recipe)
     fits = [fit for each in rounds for fit in each.fits]
     device = best_device()
     trunk = pretrained_trunk(recipe, weights).to(device)
@@ -66,11 +65,10 @@ def forecast(
             return tokens[:1].repeat(len(batch), 1, 1)
         return pixels_of(batch, recipe.size)
 
-    labels = np.zeros(len(examples), np.intp)
-    fitter = Fitter(recipe, trunk, trunk.layout(), feed, labels, len(classes), 0)
+    fitter = Fitter(recipe, trunk, trunk.layout(), feed, examples, 0)
     network = fitter.network(0)
     optimiser, scaler = fitter.optimiser(network), fitter.scaler()
-    batch = views[:1] * (recipe.batch if recipe.frozen or device.type == "cuda" else 2)
+    batch = views[:1] * fitter.together
     fitter.step(network, optimiser, scaler, batch)
     step = _seconds(lambda: fitter.step(network, optimiser, scaler, batch)) / len(batch)
 
@@ -79,12 +77,15 @@ def forecast(
         digest = trunk.digest()
         wanted = distinct(views + [view for fit in fits for view in fit.training])
         missing = sum(not (store and store.has(digest, v.source, v.name)) for v in wanted)
-    # A forward pass is about a third of a step.
-    trained = sum(fit.epochs * (len(fit.training) + len(fit.validation) / 3) for fit in fits)
+    # A forward pass is about half a step.
+    trained = sum(fit.epochs * (len(fit.training) + len(fit.validation) / 2) for fit in fits)
+    if recipe.frozen:  # each fit starts with a pass over its views
+        trained += sum(len(fit.training) / 2 for fit in fits)
     trunks = 1 if recipe.frozen else len(rounds)
     saving: float = _HEAD_EXPORT * len(rounds) + _TRUNK_EXPORT * trunks
-    if recipe.frozen:
-        saving += _TUNING * TUNING_FRAMES + _CHECK * min(len(examples), CHECKED_FRAMES)
+    if suits_int8(recipe, len(examples)):
+        checked = min(len(examples) - TUNING_FRAMES, CHECKED_FRAMES)
+        saving += _TUNING * TUNING_FRAMES + _CHECK * checked
     stages = {
         "features": trunk_pass * missing,
         "training": step * (trained + len(views)),
@@ -94,11 +95,12 @@ def forecast(
 
 
 def _seconds(work: Callable[[], object]) -> float:
-    """The mean of as many runs as fit in a third of a second, and at least one."""
+    """The mean of as many runs as fit in a third of a second, and at least one.
+
+    Each brings its result to the CPU, and so waits for a GPU.
+    """
     start, runs = time.perf_counter(), 0
     while (spent := time.perf_counter() - start) < 0.3:
         work()
-        if torch.cuda.is_available():
-            torch.cuda.synchronize()
         runs += 1
     return spent / runs

@@ -57,12 +57,11 @@ def train(
     digest = trunk.digest()
     run = _Run(rounds, progress, work / _name(examples, recipe, seed, digest))
     with _fitter(examples, rounds, trunk, seed, store, work, progress) as fitter:
-        cases = np.array([example.case for example in examples])
         frames: list[dict[str, float] | None] = [None] * len(examples)
         networks, temperatures = {}, {}
         for each in rounds:
             fold = each.trial.fold
-            networks[fold], temperatures[fold] = run.round(fitter, each, cases)
+            networks[fold], temperatures[fold] = run.round(fitter, each)
             logits = fitter.logits(networks[fold], each.scored, run.tick)
             for view, row in zip(each.scored, softmax(logits / temperatures[fold]), strict=True):
                 frames[view.frame] = dict(zip(classes, row.tolist(), strict=True))
@@ -106,7 +105,7 @@ class _Run:
         self.done = 0
         self.curves: list[Epoch] = []
 
-    def round(self, fitter: Fitter, round: Round, cases: np.ndarray) -> tuple[Network, float]:
+    def round(self, fitter: Fitter, round: Round) -> tuple[Network, float]:
         """The network that scores a fold, and its temperature."""
         for fit in round.fits:
             kind = "trial" if fit is round.trial else "refit"
@@ -118,7 +117,7 @@ class _Run:
                 temperature = fit_temperature(
                     fitter.logits(network, fit.validation, self.tick),
                     fitter.labels_of(fit.validation),
-                    cases[[view.frame for view in fit.validation]],
+                    fitter.cases_of(fit.validation),
                 )
         return network, temperature
 
@@ -140,11 +139,8 @@ def _fitter(
     work: Path,
     progress: Watcher,
 ) -> Iterator[Fitter]:
-    recipe, classes = trunk.recipe, classes_of(examples)
-    labels = np.array([classes.index(example.label) for example in examples])
-    fitter = partial(
-        Fitter, recipe, trunk, trunk.layout(), labels=labels, classes=len(classes), seed=seed
-    )
+    recipe = trunk.recipe
+    fitter = partial(Fitter, recipe, trunk, trunk.layout(), examples=examples, seed=seed)
     if not recipe.frozen:
         yield fitter(partial(pixels_of, size=recipe.size))
         return

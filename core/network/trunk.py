@@ -55,6 +55,8 @@ class Trunk(nn.Module):
         if recipe.architecture == "vit":
             body.set_input_size(img_size=(recipe.size, recipe.size))
         self.body = body
+        self.pools: Any = nn.ModuleList(nn.AvgPool2d(2 ** (4 - stage)) for stage in recipe.stages)
+        self.widths = [128 * 2**stage for stage in recipe.stages]
         self.normalisation = tuple(body.pretrained_cfg["mean"]), tuple(body.pretrained_cfg["std"])
         for name, values in zip(("mean", "deviation"), self.normalisation, strict=True):
             self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)
@@ -74,12 +76,12 @@ class Trunk(nn.Module):
 
     def _patches(self, maps: Tensor) -> list[Tensor]:
         """The chosen stages, each averaged over the same patches."""
-        body, patches = self.body, []
+        body, patches = self.body, list[Tensor]()
         maps = body.maxpool(body.act1(body.bn1(body.conv1(maps))))
         for stage in range(1, self.recipe.stages[-1] + 1):
             maps = getattr(body, f"layer{stage}")(maps)
             if stage in self.recipe.stages:
-                patches.append(nn.functional.avg_pool2d(maps, 2 ** (4 - stage)))
+                patches.append(self.pools[len(patches)](maps))
         return patches
 
     def _light(self, levels: Tensor) -> list[Tensor]:
@@ -104,8 +106,7 @@ class Trunk(nn.Module):
             _, tokens, channels = self(blank).shape
         parts = [channels]
         if self.recipe.architecture == "crp-vit":
-            parts = [128 * 2**stage for stage in self.recipe.stages]
-            parts += [_COLOUR_CHANNELS] * self.recipe.colour
+            parts = self.widths + [_COLOUR_CHANNELS] * self.recipe.colour
         return Layout(math.isqrt(tokens), channels, parts)
 
     def digest(self) -> str:

@@ -12,19 +12,21 @@ _FILE = "model.safetensors"
 
 
 def find_weights(name: str, folder: Path | None) -> Path:
-    """From the folder if it has them, else from the hub's cache on this machine, else the hub."""
+    """From the folder, else the hub's cache on this machine. Only with no folder, from the hub."""
     if folder is not None:
         for path in (folder / f"{name}.safetensors", folder / name / _FILE):
             if path.is_file():
                 return path
     with suppress(LocalEntryNotFoundError):
         return Path(hf_hub_download(f"timm/{name}", _FILE, local_files_only=True))
+    lacking = f"The pretrained weights {name} are not on this machine"
+    mend = f"Save https://huggingface.co/timm/{name}/resolve/main/{_FILE} as {name}.safetensors in"
+    if folder is not None:
+        raise Refused(f"{lacking}. {mend} {folder}, or unset POLYPDESK_WEIGHTS to download them.")
     try:
         return Path(hf_hub_download(f"timm/{name}", _FILE))
     except Exception as error:  # its HTTP and transfer clients each raise their own
-        where = "the weights folder" if folder is None else str(folder)
         raise Refused(
-            f"The pretrained weights {name} are not on this machine and could not be downloaded. "
-            f"Save https://huggingface.co/timm/{name}/resolve/main/{_FILE} in {where} "
-            f"as {name}.safetensors."
+            f"{lacking} and could not be downloaded. {mend} a folder, and name the folder in "
+            "POLYPDESK_WEIGHTS."
         ) from error

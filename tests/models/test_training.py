@@ -42,6 +42,18 @@ def test_home_says_which_labels_are_lacking_but_not_from_masked_cases(clinic):
     assert clinic.do(readiness.shortfall, reader, study) is None
 
 
+@pytest.mark.sqlite_only
+def test_the_seed_draws_the_folds_of_new_groups_and_of_no_others(clinic):
+    def folds(study, seed):
+        clinic.do(orders.prepare, OPERATOR, study, seed=seed)
+        return clinic.all(select(Case.fold).filter_by(study_id=study.id).order_by(Case.id))
+
+    one, other = clinic.study("One"), clinic.study("Other")
+    labelled(clinic, one, range(15))
+    labelled(clinic, other, range(15))
+    assert folds(one, 1) == folds(one, 2) != folds(other, 2)
+
+
 def test_just_me_retrains_after_new_labels_and_never_repeats_a_failure(clinic, home):
     alone, team = clinic.study("Alone", Preset.JUST_ME), clinic.study("Team")
     labelled(clinic, team, range(15))
@@ -58,7 +70,7 @@ def test_just_me_retrains_after_new_labels_and_never_repeats_a_failure(clinic, h
     label_and_look([])
     clinic.do(ledger.fail, trainings(clinic)[0].id, 1, "No weights.")
     label_and_look([])
-    assert "last training failed" in clinic.do(advice, OPERATOR, alone)
+    assert "last training failed. No weights." in clinic.do(advice, OPERATOR, alone)
     clinic.do(automatic.set_interval, OPERATOR, alone, 3)
     label_and_look(range(15, 17))
     label_and_look([17])

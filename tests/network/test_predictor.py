@@ -3,7 +3,7 @@ import pickle
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -14,8 +14,10 @@ from polypdesk.core.network import predictor as predicting
 from polypdesk.core.network.card import CARD, TENSORS, digest_of
 from polypdesk.core.network.derivation import install
 from polypdesk.core.network.predictor import Predictor
+from polypdesk.core.network.quantisation import close_call
 from polypdesk.core.network.ranking import most_similar
-from tests.network.conftest import TINTS, made_up, picture, source_of, unloadable
+from polypdesk.core.network.saving import load_model
+from tests.network.conftest import TINTS, TINY, made_up, picture, source_of, unloadable
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +52,12 @@ def test_the_ensemble_is_the_mean_of_the_heads(predictor):
     assert whole.probabilities["serrated"] == pytest.approx(np.mean(heads))
 
 
-def test_the_heat_map_lies_over_the_evidence(predictor):
+def test_a_card_without_contrast_opens_and_its_heat_map_lies_over_the_evidence(run, tmp_path):
+    recipe, folder = replace(TINY, contrast=False, split="80:20"), tmp_path / "model"
+    run(made_up(cases=12), recipe=recipe, out=folder)
+    edit_card(folder, recipe={k: v for k, v in asdict(recipe).items() if k != "contrast"})
+    assert load_model(folder).card.recipe == recipe
+    predictor = Predictor(folder)
     pixels = np.array(picture("adenoma", 999).load())
     pixels[:, :19] = np.array(picture("hyperplastic", 998).load())[:, :19]
     prediction = predictor.predict(source_of(pixels))
@@ -63,7 +70,7 @@ def test_the_heat_map_lies_over_the_evidence(predictor):
 def test_unsure_of_a_strange_picture_or_below_the_threshold(predictor, copy):
     strange = source_of(np.full((40, 40, 3), (0, 40, 255)))
     assert predictor.predict(strange).unsure == "unfamiliar"
-    edit_card(copy, unsure_below=1)
+    edit_card(copy, temperatures={"0": 1000})
     assert Predictor(copy).predict(picture("serrated", 999)).unsure == "uncertain"
 
 
@@ -82,6 +89,13 @@ def test_int8_agrees_and_is_left_alone_where_it_would_saturate(saved, monkeypatc
     fast = Predictor(saved[0])
     assert fast.int8 == predicting.int8_is_exact()
     assert [fast.predict(picture(label, 999)).label for label in TINTS] == list(TINTS)
+
+
+def test_a_close_call_covers_the_usual_error_and_what_was_overturned():
+    exact = np.array([[0, lead] for lead in (0.1, 1, 2, 3, 4)])
+    assert close_call(exact, exact + np.array([0, 0.04])) == pytest.approx(0.06)
+    assert close_call(exact, np.r_[[[0.3, 0]], exact[1:]]) == 0.3
+    assert close_call(exact, -exact) is None
 
 
 def test_predicting_imports_no_torch_and_turns_telemetry_off(saved):

@@ -124,13 +124,20 @@ def test_the_papers_experiments_are_all_there():
     assert (PAPER.size, PAPER.learning_rate, PAPER.epochs, PAPER.frozen) == (512, 1e-4, 50, False)
 
 
-def test_missing_weights_are_refused_by_name(run, monkeypatch, tmp_path):
+def test_missing_weights_are_refused_by_name_and_a_folder_rules_out_downloads(
+    run, monkeypatch, tmp_path
+):
     def offline(*args, **options):
+        asked.append(options)
         raise LocalEntryNotFoundError("offline")
 
+    asked = []
     monkeypatch.setattr(finding, "hf_hub_download", offline)
     with pytest.raises(Refused, match=r"resnet50\.a1_in1k are not on this machine"):
         run(made_up(), weights=tmp_path)
+    assert asked == [{"local_files_only": True}]
+    with pytest.raises(Refused, match="could not be downloaded"):
+        run(made_up(), weights=None)
 
 
 def test_weights_of_another_network_are_refused(run, tmp_path):

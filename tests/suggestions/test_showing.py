@@ -1,7 +1,7 @@
 """What a reader is told of the model under each protocol, and what that makes of their reads."""
 
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from polypdesk.core import studies
 from polypdesk.core.accounts.roles import OPERATOR
@@ -167,6 +167,8 @@ def test_the_queue_can_deal_the_most_informative_cases_first(clinic, tiny_model)
     unit = Unit(clinic, tiny_model, informative_first=True)
     ann = clinic.user("ann", unit.study)
     unpredicted = unit.add("adenoma", 1000)
+    with clinic.home.db.write() as session:  # the tiny model is certain of them all
+        session.execute(update(Suggestion).values(informativeness=Suggestion.case_id * 7 % 31))
     ranked = clinic.all(select(Suggestion.case_id).order_by(Suggestion.informativeness.desc()))
     dealt = [turn.case_id for turn in clinic.read(ann, unit.study)]
     assert set(dealt[:8]) <= set(ranked[: ordering.POOL])
