@@ -1,167 +1,157 @@
-"""The time and memory of training and inference.
+"""Training beside the paper's recipe, and inference beside eager PyTorch.
 
-Run as `python -m benchmarks.model [PART ...]`. Frames are generated. With `--data DATA`, as for
-benchmarks.accuracy, inference is trained on half of the real lesions and timed on the others.
+It needs the pretrained ResNet50. With real data, as for benchmarks.accuracy, inference is trained
+on half of the lesions and timed on the others. Otherwise the frames are generated.
 """
 
-import argparse
-import hashlib
+import copy
 import io
-import itertools
-import resource
-import tempfile
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
 
-from benchmarks.accuracy import Data, examples_of
-from polypdesk.core.network.examples import CLASSES, Example, Source
+from benchmarks.accuracy import Data, Lesion, examples_of
+from benchmarks.figures import Figure, Options
+from benchmarks.meter import command
+from polypdesk.core.network.examples import CLASSES, Source
 from polypdesk.core.network.predictor import Predictor
-from polypdesk.core.network.recipe import DEFAULT, PAPER
+from polypdesk.core.network.recipe import PAPER, WEIGHTS
 from polypdesk.core.network.saving import load_model
 from polypdesk.core.network.store import FeatureStore
-from polypdesk.core.network.timing import forecast
 from polypdesk.core.network.training import train
-from polypdesk.core.network.trunk import pretrained_trunk
+from polypdesk.core.network.trunk import Trunk
+from polypdesk.core.network.weights import find_weights
 from polypdesk.core.pixels.picture import Box
+from polypdesk.core.settings import Settings
 
 WIDTH, HEIGHT = 768, 576
+STUDY = "--study", "Benchmark"
+PAPER_EPOCHS = 22  # fewer than its limit of 50, as it stops early
 
 
-@cache
-def jpeg(number: int) -> bytes:
-    """A reddish mottle whose grain depends on the class."""
-    random, grain = np.random.default_rng(number), 4 * (1 + number % len(CLASSES))
-    tint = random.normal((190, 110, 90), 12)
-    cells = tint + random.normal(0, 18, (HEIGHT // grain, WIDTH // grain, 1))
-    buffer = io.BytesIO()
-    Image.fromarray(cells.clip(0, 255).astype(np.uint8)).resize((WIDTH, HEIGHT)).save(
-        buffer, "JPEG"
-    )
-    return buffer.getvalue()
+def measure(options: Options) -> Iterator[Figure]:
+    find_weights(WEIGHTS["crp-vit"], None)  # the download is not timed
+    for part in training, inference:
+        with TemporaryDirectory() as scratch:
+            yield from part(options, Path(scratch))
 
 
-def _open(number: int) -> Image.Image:
-    return Image.open(io.BytesIO(jpeg(number)))
+def training(options: Options, scratch: Path) -> Iterator[Figure]:
+    """The whole command. The peer's time is that of a few steps, times the steps it would take."""
+    settings, folder, sheet = Settings(home=scratch / "home"), scratch / "frames", scratch / "h.csv"
 
+    def run(*arguments: object) -> None:
+        command(settings, "import", *arguments, *STUDY)
 
-def generated(count: int, first: int = 0) -> list[Example]:
-    """Beyond 400, the pictures repeat under other names."""
-    examples = []
-    for number in range(first, first + count):
-        jpeg(number % 400)
-        name = hashlib.sha256(b"%d" % number).hexdigest()
-        source = Source(name, partial(_open, number % 400), Box(0, 0, WIDTH, HEIGHT))
-        examples.append(Example(source, number, number, number % 5, CLASSES[number % 4]))
-    return examples
-
-
-@contextmanager
-def timed(name: str, target: str) -> Iterator[None]:
-    wall, cpu = time.perf_counter(), time.process_time()
-    yield
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    print(f"{name}: {wall:.1f} s, {cpu:.1f} s of CPU ({target})")
-
-
-def training(scratch: Path, data: Path | None) -> None:
-    examples, store = generated(200), FeatureStore(scratch / "features")
-    for name, target in (("cold", 120), ("cached", 30)):
-        expected = forecast(examples, store=store).seconds
-        with timed(f"200 frames, {name}", f"target {target} s, forecast {expected:.0f} s"):
-            train(examples, work=scratch / f"work-{name}", out=scratch / name, store=store)
-
-
-def memory(scratch: Path, data: Path | None) -> None:
-    examples, store = generated(10_000), FeatureStore(scratch / "features")
-    with timed("10,000 frames, cold", "no target"):
-        train(examples, work=scratch / "work", out=scratch / "model", store=store)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    print(f"10,000 frames, peak memory: {peak / 1e9:.2f} GB (target 4 GB)")
-
-
-def inference(scratch: Path, data: Path | None) -> None:
-    if data is None:
-        examples, frames = generated(100), [each.source for each in generated(100, 100)]
+    if data := options.data:
+        run("frames", data / "uah/stills", "--manifest", data / "uah/stills.csv")
+        run("histology", data / "uah/histology.csv")
+        folder = data / "normal"
+        labels = {path.stem: "normal" for path in folder.iterdir()}
     else:
-        real = Data(data)
+        folder.mkdir()
+        labels = {f"case{n}": CLASSES[n % 4] for n in range(max(20, options.scaled(200)))}
+        for number, name in enumerate(labels):
+            (folder / f"{name}.jpg").write_bytes(_jpeg(number))
+    run("frames", folder)
+    sheet.write_text("\n".join(map(",".join, [("case", "histology"), *labels.items()])))
+    run("histology", sheet)
+    frames = sum(path.is_file() for path in settings.home.glob("images/**/*"))
+    paper = "--recipe", PAPER.name, "--epochs", PAPER_EPOCHS, "--estimate", "--json"
+    theirs = command(settings, "train", *STUDY, *paper).json()["seconds"]
+    for name, target in ("cold", 120), ("with cached features", 30):
+        yield command(settings, "train", *STUDY, "--json").figure(
+            f"Train on {frames} frames, five folds, {name}",
+            target,
+            peer="The paper's recipe, one fold, from timed steps",
+            theirs=theirs,
+        )
+
+
+def inference(options: Options, scratch: Path) -> Iterator[Figure]:
+    if options.data:
+        real = Data(options.data)
         lesions = real.stills + real.clips + real.normal
-        examples = examples_of(lesions[::2], 0)
-        frames = [frame for lesion in lesions[1::2] for frame in lesion.frames]
-    train(examples, work=scratch / "work", out=scratch / "model")
-    compare(scratch / "model", frames)
+        known, new = lesions[::2], lesions[1::2]
+    else:
+        half = max(30, options.scaled(100))
+        lesions = generated(2 * half)
+        known, new = lesions[:half], lesions[half:]
+    store = FeatureStore(scratch / "features")
+    train(examples_of(known, 0), work=scratch / "work", out=scratch / "model", store=store)
+    yield from beside_eager(scratch / "model", [frame for each in new for frame in each.frames])
 
 
-def compare(folder: Path, frames: Sequence[Source]) -> None:
-    """Both sides start from pixels at the input size, and run the trunk and every head."""
+def beside_eager(folder: Path, frames: Sequence[Source]) -> Iterator[Figure]:
+    """All start from pixels at the input size, and run the trunk and every head."""
     model, predictor = load_model(folder), Predictor(folder, threads=torch.get_num_threads())
     card, size = model.card, model.card.recipe.size
 
-    def eager(source: Source) -> str:
-        with torch.inference_mode():
-            tokens = model.trunks[card.folds[0]](torch.from_numpy(source.pixels(size)[None]))
-            chances = sum(
-                (head(tokens).sum(dim=1) / card.temperatures[fold]).softmax(dim=1)
-                for fold, head in model.heads.items()
-            )
-        return card.classes[int(chances.argmax())]
+    tuned = model.trunks[card.folds[0]]
+    plain: Any = copy.deepcopy(tuned)
+    plain.to(memory_format=torch.contiguous_format)
 
-    def resized(source: Source) -> Source:
-        return replace(
-            source, load=Image.fromarray(source.pixels(size)).copy, crop=Box(0, 0, size, size)
-        )
+    @torch.inference_mode()
+    def eager(trunk: Trunk, source: Source) -> str:
+        pixels = torch.from_numpy(source.pixels(size)[None])
+        if trunk is plain:  # laid out channel by channel, as PyTorch does unless told
+            pixels = pixels.permute(0, 3, 1, 2).contiguous().permute(0, 2, 3, 1)
+        tokens = trunk(pixels)
+        chances = [
+            (head(tokens).sum(dim=1) / card.temperatures[fold]).softmax(dim=1)
+            for fold, head in model.heads.items()
+        ]
+        return card.classes[int(torch.cat(chances).mean(dim=0).argmax())]
 
-    def run(predict: Callable[[Source], str]) -> tuple[list[str], np.ndarray]:
-        predict(ready[0])
-        labels, marks = [], [(time.perf_counter(), time.process_time())]
-        for source in ready:
-            labels.append(predict(source))
-            marks.append((time.perf_counter(), time.process_time()))
-        return labels, np.diff(marks, axis=0) * 1000
+    def ours(source: Source) -> str:
+        return predictor.predict(source).label
 
-    ready = [resized(source) for source in frames]
-    (slow_labels, slow), (fast_labels, fast) = run(eager), run(lambda s: predictor.predict(s).label)
-    for (statistic, average), (at, clock) in itertools.product(
-        (("median", np.median), ("mean", np.mean)), enumerate(("wall", "CPU"))
-    ):
-        before, after = average(slow[:, at]), average(fast[:, at])
-        print(
-            f"inference, {statistic} {clock} time: {after:.1f} ms against {before:.1f} ms eager, "
-            f"{before / after:.1f}x (target 5x)"
-        )
-    same = np.mean(np.array(slow_labels) == fast_labels)
-    trunk = "int8" if predictor.int8 else "float"
-    print(f"same top class, {trunk} trunk: {same:.1%} of {len(frames)} new frames (target 99%)")
-
-
-def paper(scratch: Path, data: Path | None) -> None:
-    cpu, wall = time.process_time(), time.perf_counter()
-    timing = forecast(generated(240), recipe=PAPER)
-    cores = (time.process_time() - cpu) / (time.perf_counter() - wall)
-    print(
-        f"paper recipe on {timing.device}: {timing.seconds_a_trained_frame:.2f} s a frame, at most "
-        f"{timing.seconds / 3600:.0f} h for 240 frames, with {cores:.1f} cores busy (no target)"
-    )
+    square = Box(0, 0, size, size)
+    ready = [replace(f, load=Image.fromarray(f.pixels(size)).copy, crop=square) for f in frames]
+    labels: list[list[str]] = [[], [], []]
+    seconds = [0.0] * 3
+    # By turns, so that a busy spell of the machine falls on all.
+    for at in range(0, len(ready), 25):
+        for side, predict in enumerate((ours, partial(eager, plain), partial(eager, tuned))):
+            predict(ready[0])
+            start = perf_counter()
+            labels[side] += map(predict, ready[at : at + 25])
+            seconds[side] += perf_counter() - start
+    fast, slow, less_slow = (1000 * each / len(ready) for each in seconds)
+    job = f"Predict a frame, mean of {len(ready)}, {'int8' if predictor.int8 else 'float'} trunk"
+    yield Figure(job, fast, "ms", slow / 5, peer="Eager PyTorch", theirs=slow)
+    yield Figure(job, fast, "ms", peer="Eager PyTorch, channels last", theirs=less_slow)
+    same = 100 * float(np.mean(np.equal(labels[0], labels[1])))
+    yield Figure("The same top class as eager PyTorch", same, "%", 99, more_is_better=True)
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (memory, training, inference, paper)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
-    parser.add_argument("--data", type=Path)
-    arguments = parser.parse_args()
-    pretrained_trunk(DEFAULT, None)  # the download is not timed
-    for part in arguments.parts:
-        with tempfile.TemporaryDirectory() as scratch:
-            parts[part](Path(scratch), arguments.data)
+def generated(count: int) -> list[Lesion]:
+    """Of one frame each."""
+    whole = Box(0, 0, WIDTH, HEIGHT)
+    return [
+        Lesion(CLASSES[n % 4], [Source(f"{n:064x}", partial(_open, n), whole)])
+        for n in range(count)
+    ]
 
 
-if __name__ == "__main__":
-    main()
+def _open(number: int) -> Image.Image:
+    return Image.open(io.BytesIO(_jpeg(number)))
+
+
+@cache
+def _jpeg(number: int) -> bytes:
+    """A reddish mottle whose grain depends on the class."""
+    random, grain = np.random.default_rng(number), 4 * (1 + number % 4)
+    tint = random.normal((190, 110, 90), 12)
+    cells = tint + random.normal(0, 18, (HEIGHT // grain, WIDTH // grain, 1))
+    image, buffer = Image.fromarray(cells.clip(0, 255).astype(np.uint8)), io.BytesIO()
+    image.resize((WIDTH, HEIGHT)).save(buffer, "JPEG")
+    return buffer.getvalue()

@@ -1,19 +1,19 @@
 """Labelling with suggestions and while a model trains; the audit and Classify in a large study.
 
-It needs the pretrained ResNet50. The argument, if any, is the number of cases in the large study.
+It needs the pretrained ResNet50.
 """
 
 import shutil
 import statistics
-import sys
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from sqlalchemy import select
 
+from benchmarks.figures import Figure, Options
 from benchmarks.filling import add_cases, add_reads, empty_clinic, hd_jpeg
-from benchmarks.labelling import key_to_paint, summary
+from benchmarks.labelling import gap_figures, key_to_paint
+from benchmarks.meter import seconds
 from polypdesk.core import studies
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.intake.report import Watch
@@ -25,7 +25,7 @@ from polypdesk.core.network.ranking import informativeness
 from polypdesk.core.reading.protocol import protocol_of
 from polypdesk.core.suggestions import classifying, inquiries, predicting, similar
 from polypdesk.db.statements import insert_many
-from polypdesk.db.tables import Case, Exposure, Frame, Job, Model, Suggestion
+from polypdesk.db.tables import Case, Exposure, Frame, Job, Model, Study, Suggestion
 from polypdesk.db.terms import JobState, Level, Role
 from tests.harness.browser import chromium
 from tests.harness.clinic import Clinic
@@ -33,14 +33,20 @@ from tests.harness.server import Server, until
 from tests.models.trained import TINY, labelled
 
 CASES = 400
-CHANNELS = 1798  # of the default recipe's embedding
+CHANNELS = 1799  # of the default recipe's embedding
 
 
-def labelling(clinic: Clinic) -> Model:
-    study = clinic.study(experts=3, novices=0, quorum=1, suggestion="before the read")
-    labelled(clinic, study, range(30))
-    order = clinic.do(orders.prepare, OPERATOR, study, TINY)
-    model = Training(clinic.home, OPERATOR, study, order).run(Watch())
+def measure(options: Options) -> Iterator[Figure]:
+    with empty_clinic("sqlite") as clinic:
+        study = clinic.study(experts=3, novices=0, quorum=1, suggestion="before the read")
+        labelled(clinic, study, range(30))
+        order = clinic.do(orders.prepare, OPERATOR, study, TINY)
+        model = Training(clinic.home, OPERATOR, study, order).run(Watch())
+        yield from labelling(clinic, study)
+        yield from large_study(clinic, model, max(100, options.scaled(100_000)))
+
+
+def labelling(clinic: Clinic, study: Study) -> Iterator[Figure]:
     add_reads(clinic, study, add_cases(clinic, study, CASES), [(clinic.user("x"), Level.EXPERT)])
     predicting.predict_all(clinic.home, study, Watch())
     for name in "first", "second":
@@ -49,16 +55,15 @@ def labelling(clinic: Clinic) -> Model:
         until(lambda: not clinic.all(select(Job).where(Job.state.in_(ledger.OPEN))))
         gaps = key_to_paint(browser, server, "first")
         assert len(clinic.all(select(Exposure))) >= len(gaps)
-        print(f"Key to next frame, suggestion first: {summary(gaps)} (target 20, 50)", flush=True)
+        yield from gap_figures("Key to next frame, suggestion first", gaps, 20, 50)
         job = clinic.do(orders.ask, OPERATOR, study, Kind.TRAINING)
         until(lambda: clinic.now(job).progress > 0.01, 120)
         gaps = key_to_paint(browser, server, "second")
         assert clinic.now(job).state == JobState.RUNNING, "training ended before the labelling did"
-        print(f"The same while a model trains: {summary(gaps)} (target p95 100)", flush=True)
-    return model
+        yield from gap_figures("Key to next frame while a model trains", gaps, None, 100)
 
 
-def large_study(clinic: Clinic, trained: Model, count: int) -> None:
+def large_study(clinic: Clinic, trained: Model, count: int) -> Iterator[Figure]:
     """The suggestions are made up, and contradict a fifth of the labels."""
     home, study = clinic.home, clinic.study("Large", experts=2, quorum=1)
     case_ids = add_cases(clinic, study, count)
@@ -86,32 +91,19 @@ def large_study(clinic: Clinic, trained: Model, count: int) -> None:
     [case] = clinic.all(select(Case).filter_by(id=case_ids[0]))
     (picture := home.path / "picture.jpg").write_bytes(hd_jpeg(99))
 
-    def report(what: str, work: Callable[[], object], target: int) -> None:
-        times = []
-        for _ in range(5):
-            start = time.perf_counter()
-            work()
-            times.append(1000 * (time.perf_counter() - start))
-        print(f"{what}, {count:,} cases: {statistics.median(times):.0f} ms (target {target})")
-
     def read_a_hand() -> None:
         for turn in clinic.lease(reader, study).assignments[:1]:
             clinic.answer(reader, turn)
 
-    report("Lease and read, informative first", read_a_hand, 100)
-    report("Next audit case", lambda: clinic.do(inquiries.upcoming, home, reviewer, study), 1000)
-    report("Similar cases", lambda: clinic.do(similar.nearest, reviewer, model.id, case), 1000)
-    report(
-        "Classify a 1080p frame",
-        lambda: classifying.Classifier(home, reviewer, study).classify(picture, "", for_page=True),
-        1000,
-    )
+    def classify() -> None:
+        classifying.Classifier(home, reviewer, study).classify(picture, "", for_page=True)
 
+    def timed(job: str, work: Callable[[], object], target: int) -> Figure:
+        median = statistics.median(seconds(work) for _ in range(5))
+        return Figure(f"{job}, {count:,} cases", 1000 * median, "ms", target)
 
-def main() -> None:
-    with empty_clinic("sqlite") as clinic:
-        large_study(clinic, labelling(clinic), int(sys.argv[1]) if sys.argv[1:] else 100_000)
-
-
-if __name__ == "__main__":
-    main()
+    do = clinic.do
+    yield timed("Lease and read, informative first", read_a_hand, 100)
+    yield timed("Next audit case", lambda: do(inquiries.upcoming, home, reviewer, study), 1000)
+    yield timed("Similar cases", lambda: do(similar.nearest, reviewer, model.id, case), 1000)
+    yield timed("Classify a 1080p frame, with a small model", classify, 1000)
