@@ -21,8 +21,10 @@ from polypdesk.core.intake.files import on_disk
 from polypdesk.core.intake.frames import FrameOptions, import_frames
 from polypdesk.core.intake.report import Report, Watch
 from polypdesk.core.jobs.kinds import Kind
+from polypdesk.core.models import automatic
 from polypdesk.core.practice import teaching
 from polypdesk.core.reading.protocol import Preset
+from polypdesk.core.settings import Settings
 from polypdesk.core.tables.histology import HistologyRow
 from polypdesk.core.tables.read_row import ReadRow
 from polypdesk.db.tables import Study
@@ -42,6 +44,8 @@ REPORTS = {
 SITES = ("rectum", "sigmoid colon", "sigmoid colon", "ascending colon")
 VISITORS = {
     "demo admin": (Role.ADMIN, Level.EXPERT),
+    # Reads nothing, so no case is masked and Classify is open.
+    "demo reviewer": (Role.REVIEWER, None),
     "demo expert": (Role.ANNOTATOR, Level.EXPERT),
     "demo novice": (Role.ANNOTATOR, Level.NOVICE),
 }
@@ -55,11 +59,13 @@ def fill(home: Home) -> str:
     truths = [list(REPORTS)[number % len(REPORTS)] for number in range(CASES)]
     with home.db.write() as session:
         study = studies.create_study(session, OPERATOR, "Simulated demo study", Preset.TEAM)
+        automatic.set_interval(session, OPERATOR, study, automatic.USUAL)
         hashed = hash_password(password)
         for name, (role, level) in VISITORS.items():
             user = users.add_user(session, OPERATOR, name, role)
             user.password_hash = hashed
-            studies.enrol(session, OPERATOR, study, user, level)
+            if level:
+                studies.enrol(session, OPERATOR, study, user, level)
     with ThreadPoolExecutor(2) as pool:
         scenes = list(pool.map(draw_scene, truths, range(CASES)))
     with TemporaryDirectory(dir=home.path) as folder:
@@ -73,9 +79,17 @@ def fill(home: Home) -> str:
         _teach(session, study, chance)
         _order_a_video(session, home, study)
     return (
-        "Demo: the frames and readers are simulated, and nothing is kept.\n"
+        "Demo: the frames and readers are simulated, and nothing is kept. "
+        f"{_about_the_model(home.settings)}\n"
         f"Sign in as {' or '.join(map(repr, VISITORS))} with the password {password}"
     )
+
+
+def _about_the_model(settings: Settings) -> str:
+    if not settings.retrain:
+        return "It has no model until you press Train, since POLYPDESK_RETRAIN is false."
+    download = "" if settings.weights else ", on pretrained weights that are downloaded once"
+    return f"A model trains in the background{download}."
 
 
 def _case(number: int) -> str:
@@ -143,5 +157,5 @@ def _order_a_video(session: Session, home: Home, study: Study) -> None:
     frames = [draw_scene(view, CASES + n).frames[Light.WHITE] for n, view in enumerate(views)]
     upload = uploads.begin(home, OPERATOR)
     with uploads.receiving(home, OPERATOR, upload, "simulated procedure.mp4", 0) as file:
-        write_video(file, frames, seconds_each=20)
+        write_video(file, frames, seconds_each=14)
     orders.place(session, OPERATOR, study, home, Kind.FRAMES, orders.Order(upload=upload))
