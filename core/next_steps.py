@@ -10,7 +10,7 @@ from polypdesk.core.accounts.roles import may
 from polypdesk.core.curation import histology
 from polypdesk.core.intake import pathology
 from polypdesk.core.jobs import ledger
-from polypdesk.core.library import cutting
+from polypdesk.core.library import videos
 from polypdesk.core.models import orders, readiness, registry
 from polypdesk.core.names import counted
 from polypdesk.core.practice import attempts, teaching
@@ -89,7 +89,7 @@ def _to_gather(
     session: Session, admin: User, study: Study, progress: StudyProgress
 ) -> Iterator[Step]:
     """Frames, readers and pathology."""
-    if uncut := sum(not cases for _, cases in cutting.clips(session, admin, study)):
+    if uncut := sum(not cases for _, cases in videos.clips(session, admin, study)):
         yield Step(f"You have {counted(uncut, 'video')} to cut into cases.", "videos", "Cut videos")
     elif not progress.cases:
         yield Step("The study has no frames yet.", "import", "Import frames")

@@ -5,7 +5,7 @@ from starlette.responses import Response
 
 from polypdesk.app.routes.api import Call, anonymous_file, api
 from polypdesk.core import images, playback
-from polypdesk.core.library import browsing, cutting
+from polypdesk.core.library import browsing, cutting, videos
 
 CUT = TypeAdapter(cutting.Cut)
 STRETCH = TypeAdapter(tuple[NonNegativeInt, NonNegativeInt])
@@ -29,8 +29,8 @@ def video(call: Call) -> Response:
 
 def moment(call: Call) -> Response:
     with call.home.db.read() as session:
-        clip = cutting.get_clip(session, call.user, call["clip"])
-    return anonymous_file(cutting.thumbnail(call.home, clip, call["number"]), "image/jpeg")
+        clip = videos.get_clip(session, call.user, call["clip"])
+    return anonymous_file(videos.thumbnail(call.home, clip, call["number"]), "image/jpeg")
 
 
 def sheet(call: Call) -> object:

@@ -1,24 +1,20 @@
 """The contact sheet: cutting a whole procedure into cases."""
 
-import datetime as dt
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from pydantic import BaseModel, Field, NonNegativeInt
-from sqlalchemy import exists, func, select
+from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
-from polypdesk.core import arrivals, audit, images
-from polypdesk.core.accounts.roles import require
-from polypdesk.core.curation import groups
+from polypdesk.core import arrivals, images
 from polypdesk.core.errors import NotFound, Refused
 from polypdesk.core.home import Home
-from polypdesk.core.intake import pathology
 from polypdesk.core.jobs import ledger
 from polypdesk.core.library import editing
 from polypdesk.core.library.editing import Details
+from polypdesk.core.library.videos import get_clip, masked_clips, settle
 from polypdesk.core.pixels.moments import key_moments
 from polypdesk.core.pixels.picture import Box
 from polypdesk.core.reading import blinding
@@ -35,7 +31,7 @@ from polypdesk.db.tables import (
     User,
     random_code,
 )
-from polypdesk.db.terms import CaseStatus, Light, Role, Turn
+from polypdesk.db.terms import CaseStatus, Light, Turn
 
 MOST_FRAMES = 30
 CUT = "Cut from a video"
@@ -64,93 +60,13 @@ class Sheet:
     cuts: list[dict[str, object]]
 
 
-@dataclass(frozen=True)
-class Video:
-    """Its file and patient are withheld from an admin who has yet to read one of its cases."""
-
-    code: str
-    masked: bool
-    file: str | None
-    patient: str | None
-    date: dt.date | None
-    light: Light
-    seconds: float
-    cases: int
-
-
-def videos(session: Session, admin: User, study: Study) -> list[Video]:
-    """The uncut ones first; then by name, or at random, as import order can tell the diagnosis."""
-    hidden = _masked_clips(session, admin, study.id)
-    found = [
-        Video(
-            clip.code,
-            masked := clip.id in hidden,
-            None if masked else clip.file,
-            None if masked else clip.patient,
-            clip.date,
-            clip.light,
-            clip.seconds,
-            cases,
-        )
-        for clip, cases in clips(session, admin, study)
-    ]
-    return sorted(found, key=lambda each: (each.cases > 0, each.masked, each.file or each.code))
-
-
-def _masked_clips(session: Session, admin: User, study_id: int) -> set[int | None]:
-    ahead = Case.study_id == study_id, Frame.clip_id.is_not(None), blinding.masked(session, admin)
-    return set(session.scalars(select(Frame.clip_id).join(Case).where(*ahead).distinct()))
-
-
-def clips(session: Session, admin: User, study: Study) -> list[tuple[Clip, int]]:
-    """The study's videos with their number of cases, the uncut ones first."""
-    require(admin, Role.ADMIN)
-    used = select(func.count(Frame.case_id.distinct())).join(Case)
-    count = used.where(
-        Frame.clip_id == Clip.id, Case.status != CaseStatus.REPLACED
-    ).scalar_subquery()
-    listing = select(Clip, count).filter_by(study_id=study.id).order_by(count > 0, Clip.id.desc())
-    return [(clip, cases) for clip, cases in session.execute(listing)]
-
-
-def get_clip(session: Session, admin: User, code: str) -> Clip:
-    require(admin, Role.ADMIN)
-    clip = session.scalar(select(Clip).filter_by(code=code))
-    if clip is None:
-        raise NotFound("There is no such video.")
-    return clip
-
-
-def thumbnail(home: Home, clip: Clip, number: int) -> Path:
-    path = home.clip(clip.code) / "moments" / f"{number}.jpg"
-    if not path.is_file():
-        raise NotFound("The video has no such moment.")
-    return path
-
-
-def describe(session: Session, admin: User, code: str, details: Details) -> None:
-    """Set the patient or the date, whichever is given, here and in cases without their own."""
-    clip = get_clip(session, admin, code)
-    lock(session, clip.study_id)
-    cases = session.scalars(select(Case).join(Frame).where(Frame.clip_id == clip.id).distinct())
-    given = details.model_dump(include={"patient", "date"}, exclude_unset=True)
-    for case in cases:
-        for key, value in given.items():
-            if getattr(case, key) in (None, getattr(clip, key)):
-                setattr(case, key, value)
-    for key, value in given.items():
-        setattr(clip, key, value)
-    _settle(session, admin, clip)
-    audit.record(session, admin, "clip.edited", clip_id=clip.id)
-
-
 def sheet(session: Session, admin: User, code: str) -> Sheet:
     """No label or histology is on it, but it is shown under the video's file name and patient."""
     clip = get_clip(session, admin, code)
     moments = _moments(session, clip)
     number_at = {moment.time: moment.number for moment in moments}
     cuts: list[dict[str, object]] = []
-    masked = clip.id in _masked_clips(session, admin, clip.study_id)
+    masked = clip.id in masked_clips(session, admin, clip.study_id)
     if not masked:
         _expose(session, admin, clip)
     cases = select(Case).filter_by(clip_id=clip.id, status=CaseStatus.ACTIVE).order_by(Case.start)
@@ -203,7 +119,7 @@ def cut(home: Home, admin: User, code: str, wanted: Cut) -> str:
             clip = get_clip(session, admin, code)
             case = _case(session, admin, clip, wanted, moments)
             _set_frames(session, home, clip, case, picks, dict(zip(times, staged, strict=True)))
-            _settle(session, admin, clip)
+            settle(session, admin, clip)
             ledger.ask_for_playback(session, admin, session.get_one(Study, clip.study_id))
             return case.code
     finally:
@@ -299,9 +215,3 @@ def _set_frames(
             if pick:
                 frame.light, frame.magnified = pick.light, pick.magnified
         session.add(frame)
-
-
-def _settle(session: Session, admin: User, clip: Clip) -> None:
-    study = session.get_one(Study, clip.study_id)
-    groups.regroup(session, study)
-    pathology.retry_waiting(session, admin, study, cutting=True)

@@ -10,7 +10,7 @@ from polypdesk.core.curation import histology
 from polypdesk.core.curation.doubts import Doubt
 from polypdesk.core.home import open_home
 from polypdesk.core.intake import pathology
-from polypdesk.core.library import cutting
+from polypdesk.core.library import videos
 from polypdesk.core.models import automatic, readiness
 from polypdesk.core.practice import curves
 from polypdesk.core.review import queue
@@ -40,7 +40,7 @@ def test_the_demo_has_something_for_every_page_and_leaves_nothing_behind(clinic)
         assert doubts >= {Doubt.SPLIT, Doubt.LESION, Doubt.CANCER, Doubt.FLAGGED}
         assert demo.do(histology.unknown_wordings, admin, study)
         assert demo.do(pathology.waiting_lines, admin, study)
-        assert until(lambda: demo.do(cutting.clips, admin, study), 90)
+        assert until(lambda: demo.do(videos.clips, admin, study), 90)
         assert demo.do(automatic.interval, study)
         assert demo.do(readiness.is_ready, study)
         assert "no model until you press Train" in said
