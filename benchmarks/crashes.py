@@ -113,9 +113,9 @@ class Ward:
         self.jobs.append(order(self.clinic, self.study, files))
 
     def keep_importing(self, since: datetime) -> bool:
-        """Whether a job has started since then. One is ordered if none is open."""
+        """Whether a job has started since then. Two are kept open, in case one gives up."""
         jobs = self.clinic.all(select(Job))
-        if not any(job.state in ledger.OPEN for job in jobs):
+        if sum(job.state in ledger.OPEN for job in jobs) < 2:
             self.order_import()
         return any(job.started_at and job.started_at > since for job in jobs)
 

@@ -58,7 +58,7 @@ def work(home: Home, queues: list[str]) -> NoReturn:
         DBOS.register_queue(queue, worker_concurrency=1, polling_interval_sec=QUEUE_POLL_SECONDS)
     log.info("The worker starts, on %d queues", len(queues))
     handed: set[str] = set()
-    beaten = -float("inf")
+    started, beaten = time.monotonic(), -float("inf")
     while True:
         try:
             with home.db.read() as session:
@@ -69,7 +69,13 @@ def work(home: Home, queues: list[str]) -> NoReturn:
                     with SetWorkflowID(workflow_id):
                         DBOS.enqueue_workflow(Kind(job.kind).queue, run_job, job.id, job.attempt)
             handed = set(workflows)
-            waiting = {Kind(job.kind).queue for job in jobs if job.state == JobState.QUEUED}
+            # At the start, DBOS queues again what this worker was running when it was stopped.
+            due = (
+                ledger.OPEN
+                if time.monotonic() - started < QUEUE_POLL_SECONDS
+                else [JobState.QUEUED]
+            )
+            waiting = {Kind(job.kind).queue for job in jobs if job.state in due}
             for queue in waiting.intersection(queues):
                 DBOS.wake_queue(queue)
             if time.monotonic() - beaten > HEARTBEAT_SECONDS:
