@@ -1,8 +1,9 @@
 """How far a study has come. Counts only, so it is safe to show to its readers."""
 
+from collections import Counter
 from dataclasses import dataclass
 
-from sqlalchemy import ScalarSelect, func, select
+from sqlalchemy import ScalarSelect, case, func, select
 from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import require
@@ -12,6 +13,9 @@ from polypdesk.db.tables import Assignment, Case, Enrolment, Study, User
 from polypdesk.db.terms import CaseStatus, Level, Role, Source, Turn
 
 IN_USE = (CaseStatus.ACTIVE, CaseStatus.NO_FRAMES)
+_FIRST_READ = (
+    (Assignment.case_id == Case.id) & (Assignment.round == 1) & (Assignment.turn == Turn.READ)
+)
 
 
 @dataclass(frozen=True)
@@ -36,23 +40,30 @@ class Reader:
 
 def study_progress(session: Session, user: User, study: Study) -> StudyProgress:
     get_study(session, user, study.code)
-    in_use = Case.study_id == study.id, Case.status.in_(IN_USE)
-    sources = select(Case.source, func.count()).where(*in_use).group_by(Case.source)
-    by_source = dict(session.execute(sources).all())
+    # A case's reads of each level, or null where that level is not offered the case.
+    made = [
+        case((offered(level), func.count().filter(Assignment.level == level))).label(level)
+        for level in Level
+    ]
+    cases = select(Case.source, *made).where(Case.study_id == study.id, Case.status.in_(IN_USE))
+    kinds = cases.outerjoin(Assignment, _FIRST_READ).group_by(Case.id).subquery().c
+    rows = session.execute(select(*kinds, func.count().label("cases")).group_by(*kinds)).all()
+    by_source: Counter[Source] = Counter()
+    for row in rows:
+        by_source[row.source] += row.cases
     reads = {}
     for level in Level:
         if seats := seats_a_case(session, study, level):
-            counts = select(reads_made(level).label("reads"), func.count()).select_from(Case)
-            cases = session.execute(counts.where(*in_use, offered(level)).group_by("reads")).all()
-            made = sum(min(each, seats) * count for each, count in cases)
-            reads[level] = made, seats * sum(count for _, count in cases)
-    return StudyProgress(sum(by_source.values()), by_source, reads)
+            on_offer = [row for row in rows if row._mapping[level] is not None]
+            counted = sum(min(row._mapping[level], seats) * row.cases for row in on_offer)
+            reads[level] = counted, seats * sum(row.cases for row in on_offer)
+    return StudyProgress(by_source.total(), dict(by_source), reads)
 
 
 def reads_made(level: Level) -> ScalarSelect[int]:
     """A case's first-round reads of this level."""
-    made = select(func.count()).select_from(Assignment).where(Assignment.case_id == Case.id)
-    return made.filter_by(round=1, level=level, turn=Turn.READ).correlate(Case).scalar_subquery()
+    made = select(func.count()).where(_FIRST_READ, Assignment.level == level)
+    return made.correlate(Case).scalar_subquery()
 
 
 def readers(session: Session, reviewer: User, study: Study) -> list[Reader]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from inspect import iscoroutinefunction
 from pathlib import Path
 from typing import Any, TypeVar
@@ -48,14 +47,16 @@ class Call:
 
 def api(method: str, path: str, handler: Callable[[Call], object]) -> Route:
     """The handler returns a response, or what to send as JSON. A plain one runs in a thread."""
-    handle = handler if iscoroutinefunction(handler) else partial(run_in_threadpool, handler)
 
     async def endpoint(request: Request) -> Response:
         if "\0" in request.scope["path"]:
             raise NotFound("There is no such page.")
         body = await bounded_body(request, MAX_BODY)
         call = Call(request, request.state.home, request.state.user, body)
-        result = await handle(call)
+        if iscoroutinefunction(handler):
+            result = await handler(call)
+        else:
+            result = await run_in_threadpool(handler, call)
         if isinstance(result, Response):
             return result
         return Response(to_json(result), media_type="application/json")
