@@ -6,6 +6,7 @@ import streamlit as st
 
 from polypdesk.core.library import cutting
 from polypdesk.core.library.editing import Details
+from polypdesk.core.library.videos import Video, describe, listed
 from polypdesk.core.names import counted
 from polypdesk.core.tables.manifest import MAX_SIZE_MM
 from polypdesk.db.terms import Light
@@ -15,7 +16,7 @@ from polypdesk.pages.widgets.visit import Visit
 
 def render(visit: Visit) -> None:
     visit.heading("Videos")
-    videos = {video.code: video for video in visit.read(cutting.videos, visit.study)}
+    videos = {video.code: video for video in visit.read(listed, visit.study)}
     if not videos:
         st.info("Import a video, and cut it into cases here. A short clip is a case by itself.")
         visit.button_to("import", "Import videos", primary=True)
@@ -28,7 +29,7 @@ def render(visit: Visit) -> None:
     video = videos[code]
 
     def save(field: str) -> None:
-        visit.write(cutting.describe, code, Details(**{field: state[f"video {field}"]}))
+        visit.write(describe, code, Details(**{field: state[f"video {field}"]}))
         state["toast"] = "Saved for this video and its cases."
 
     state["video patient"], state["video date"] = video.patient or "", video.date
@@ -55,7 +56,7 @@ def render(visit: Visit) -> None:
     mount("sheet", data, key=f"sheet {code}")
 
 
-def _title(video: cutting.Video) -> str:
+def _title(video: Video) -> str:
     name = video.file or f"Video {video.code[-6:]}, masked until you have read it"
     length = dt.timedelta(seconds=round(video.seconds))
     return f"{name} · {length} · {counted(video.cases, 'case') if video.cases else 'not cut yet'}"

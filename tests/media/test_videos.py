@@ -13,7 +13,7 @@ from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.curation import snapshots
 from polypdesk.core.errors import Forbidden, Refused
 from polypdesk.core.intake.placing import CasePer
-from polypdesk.core.library import cutting, editing, erasure
+from polypdesk.core.library import cutting, editing, erasure, videos
 from polypdesk.core.library.cutting import Cut, Pick
 from polypdesk.core.library.editing import Details
 from polypdesk.db.tables import Case, Clip, Read
@@ -133,7 +133,7 @@ def test_a_procedure_waits_to_be_cut_and_a_cut_can_be_changed_and_withdrawn(clin
     study = clinic.study()
     clip = procedure(clinic, study)
     assert not cases_by_name(clinic)
-    clinic.do(cutting.describe, OPERATOR, clip.code, Details(patient="007"))
+    clinic.do(videos.describe, OPERATOR, clip.code, Details(patient="007"))
     best = clinic.do(cutting.suggest, OPERATOR, clip.code, 10, 15)
     assert {moment // 2 for moment in best} == {5, 6, 7}
     case = cut(clinic, clip, 10, 15, best, details=Details(specimen="2", size_mm=4))
@@ -150,7 +150,7 @@ def test_a_procedure_waits_to_be_cut_and_a_cut_can_be_changed_and_withdrawn(clin
         cut(clinic, clip, 19, 22, [20])
     with pytest.raises(Refused, match="within the stretch"):
         cut(clinic, clip, 30, 32, [40])
-    clinic.do(cutting.describe, OPERATOR, clip.code, Details(patient="009"))
+    clinic.do(videos.describe, OPERATOR, clip.code, Details(patient="009"))
     assert (clinic.now(case).patient, clinic.now(own).patient) == ("009", "008")
     clinic.do(cutting.withdraw, OPERATOR, clip.code, own.code)
     assert clinic.now(own).status == CaseStatus.EXCLUDED
@@ -161,12 +161,12 @@ def test_a_procedure_waits_to_be_cut_and_a_cut_can_be_changed_and_withdrawn(clin
 def test_an_admin_who_has_yet_to_read_a_video_gets_neither_its_name_nor_its_patient(clinic):
     study = clinic.study(repeat_share=0)
     admin, clip = clinic.user("ada", study, role=Role.ADMIN), procedure(clinic, study)
-    clinic.do(cutting.describe, admin, clip.code, Details(patient="P-1"))
+    clinic.do(videos.describe, admin, clip.code, Details(patient="P-1"))
     case = cut(clinic, clip, 0, 3, [1], admin, details=Details(patient="P-2"))
 
     def sent():
-        videos = clinic.do(cutting.videos, admin, study)
-        text = to_json([videos, clinic.do(cutting.sheet, admin, clip.code)]).decode()
+        listed = clinic.do(videos.listed, admin, study)
+        text = to_json([listed, clinic.do(cutting.sheet, admin, clip.code)]).decode()
         return [word in text for word in ("Doe", "P-1", "P-2")]
 
     assert sent() == [False] * 3
