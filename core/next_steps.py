@@ -42,11 +42,16 @@ def next_steps(session: Session, user: User, study: Study, progress: StudyProgre
         steps.append(Step(f"You have {waiting} to read.", "label", action))
     if mine and enrolment and enrolment.level is Level.NOVICE:
         steps = _for_novice(session, user, study, steps, has_read=bool(mine.answered))
-    if may(user, Role.REVIEWER):
-        steps += _for_reviewer(session, user, study)
+    reviews = may(user, Role.REVIEWER)
+    if reviews and (doubtful := count_waiting(session, user, study)):
+        text = f"You have {counted(doubtful, 'case')} to review."
+        steps.append(Step(text, "review", "Start reviewing"))
     if may(user, Role.ADMIN):
         steps += _to_gather(session, user, study, progress)
         steps += _to_use(session, user, study, progress)
+    if reviews and registry.live_model(session, study) and not under_embargo(session, user, study):
+        text = "Look at any labels that the model contradicts."
+        steps.append(Step(text, "review", "Audit the model", {"queue": "audit"}))
     elsewhere = [] if mine and mine.left else list(_elsewhere(session, user, study))
     if steps:
         return steps + elsewhere
@@ -75,14 +80,6 @@ def _for_novice(
             Step("You can go over the teaching cases again.", "practice", "Practise"),
         ]
     return reading + learning if has_read else learning + reading
-
-
-def _for_reviewer(session: Session, reviewer: User, study: Study) -> Iterator[Step]:
-    if doubtful := count_waiting(session, reviewer, study):
-        yield Step(f"You have {counted(doubtful, 'case')} to review.", "review", "Start reviewing")
-    if registry.live_model(session, study) and not under_embargo(session, reviewer, study):
-        text = "Look at any labels that the model contradicts."
-        yield Step(text, "review", "Audit the model", {"queue": "audit"})
 
 
 def _to_gather(

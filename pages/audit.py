@@ -20,7 +20,7 @@ STYLE = '<style>.st-key-events [data-testid="stElementToolbar"] { display: none;
 
 
 def render(visit: Visit) -> None:
-    st.title("Audit", anchor=False)
+    visit.heading("Audit trail")
     filters = _filters(visit)
     if st.session_state.get("audit filters") != filters:
         st.session_state["audit filters"], st.session_state["audit pages"] = filters, [None]

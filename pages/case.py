@@ -20,7 +20,8 @@ MAGNIFIED = {"unknown": None, "yes": True, "no": False}
 
 
 def render(visit: Visit) -> None:
-    code = st.query_params.get("case", "")
+    if not (code := st.query_params.get("case")):
+        visit.go("library")
     try:
         dossier = visit.write(history.dossier, code)
     except browsing.Masked as mask:

@@ -13,7 +13,10 @@ def render(visit: Visit) -> None:
         st.success("The patient is erased.")
         _show(visit, erased)
         return
-    st.write("For a patient who withdraws consent. Nothing that is erased can be brought back.")
+    st.write(
+        f"For a patient of **{plain(visit.study.name)}** who withdraws consent. "
+        "Nothing that is erased can be brought back."
+    )
     case = st.query_params.get("case")
     patient = "" if case else st.text_input("Patient id", width=320).strip()
     if not case and not patient:

@@ -18,6 +18,7 @@ from polypdesk.db.tables import Job, Snapshot
 from polypdesk.db.terms import Answer, JobState, Light, Source
 from polypdesk.pages.widgets.component import mount
 from polypdesk.pages.widgets.grid import mask_notice
+from polypdesk.pages.widgets.listing import listing
 from polypdesk.pages.widgets.outcome import show_job
 from polypdesk.pages.widgets.theme import plain
 from polypdesk.pages.widgets.visit import Visit, done, refusals
@@ -154,7 +155,7 @@ def _scanning(visit: Visit) -> int:
 
 
 def _outlook(seen: Outlook, order: Order) -> None:
-    st.subheader(counted(seen.counts.total(), "case"), anchor=False)
+    st.header(counted(seen.counts.total(), "case"), anchor=False)
     cells: Counter[tuple[Answer | None, str]] = Counter()
     for (label, source, split), count in seen.counts.items():
         cells.update(
@@ -169,7 +170,7 @@ def _outlook(seen: Outlook, order: Order) -> None:
         if cells[label, "all"]
     ]
     if rows:
-        st.table(rows, border="horizontal", hide_index=True)
+        listing(rows)
     elif not seen.masked:
         st.info("No case fits. Widen the filter, choose another format, or import frames.")
     if any(label and not split for label, _, split in seen.counts):

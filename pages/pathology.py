@@ -29,15 +29,18 @@ MEANINGS: dict[str, Answer | None] = {
 def render(visit: Visit) -> None:
     visit.heading("Pathology")
     draft = Draft(visit, Kind.HISTOLOGY)
-    if not (job := draft.started("Import another sheet")):
+    job = draft.started("Import another sheet")
+    wordings = visit.read(histology.unknown_wordings, visit.study)
+    waiting = visit.read(pathology.count_waiting, visit.study)
+    if not job:
         with refusals():
-            _sheet(visit, draft)
-    if wordings := visit.read(histology.unknown_wordings, visit.study):
+            _sheet(visit, draft, small=bool(wordings or waiting))
+    if wordings:
         st.header(f"Wording to explain ({len(wordings):,})", anchor=False)
         st.caption("These cases have no histology until you say, once, what the words mean.")
         for text, cases in wordings[:AT_A_TIME]:
             _wording(visit, text, cases)
-    if waiting := visit.read(pathology.count_waiting, visit.study):
+    if waiting:
         st.header(f"Rows to match ({waiting:,})", anchor=False)
         st.caption("A row with a jar or a case name also matches by itself once its case is there.")
         mask_notice(visit)
@@ -51,10 +54,11 @@ def render(visit: Visit) -> None:
         steps(visit, here="pathology")
 
 
-def _sheet(visit: Visit, draft: Draft) -> None:
+def _sheet(visit: Visit, draft: Draft, *, small: bool) -> None:
     upload = draft.uploader(
         "Drop the pathology sheet here, as CSV or Excel. You can drop it again as it grows.\n"
-        "Each row names a case, or a patient with date and jar."
+        "Each row names a case, or a patient with date and jar.",
+        small=small,
     )
     if not upload:
         return

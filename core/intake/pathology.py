@@ -1,6 +1,7 @@
 """Importing a pathology sheet, and the rows of it that wait for the admin."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -13,6 +14,7 @@ from polypdesk.core.intake.directory import Directory
 from polypdesk.core.intake.preview import LabelEffect, label_effect
 from polypdesk.core.intake.report import Report
 from polypdesk.core.intake.specimens import Lesion, Match, lesions_of, match_rows
+from polypdesk.core.names import counted
 from polypdesk.core.reading import blinding
 from polypdesk.core.tables.cells import quoted
 from polypdesk.core.tables.histology import HistologyRow
@@ -69,6 +71,14 @@ def preview_sheet(
     _tell(report, name, matches, histology.Recorded(list(news), unknown))
     answers = {case: meanings[text]["answer"] for case, text in news.items()}
     return label_effect(session, study, {}, answers)
+
+
+def without_questions(report: Report) -> Report:
+    """Rows that wait for an admin's answer are counted in a note, and not as refused."""
+    refused = [each for each in report.refused if not each.reason.endswith(ASKED)]
+    asked = len(report.refused) - len(refused)
+    notes = [f"{counted(asked, 'row')} raised a question {ASKED}"] * bool(asked)
+    return replace(report, refused=refused, notes=report.notes + notes)
 
 
 def _tell(

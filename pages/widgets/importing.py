@@ -33,17 +33,17 @@ class Draft:
         self.state: dict[str, Any] = st.session_state.setdefault(self._name, {})
         self.key: str = self.state.setdefault("key", f"{self._name} {dt.datetime.now():%j%X%f}")
 
-    def uploader(self, prompt: str, *, folders: bool = False, slot: str = "upload") -> str | None:
-        """The code of what has been uploaded into this slot, if anything has."""
+    def uploader(self, prompt: str, *, folders: bool = False, small: bool = False) -> str | None:
+        """The code of what has been uploaded, if anything has."""
 
         def arrived(message: dict[str, Any]) -> None:
-            self.state[slot] = str(message["upload"])
-            self.state.setdefault("uploads", set()).add(self.state[slot])
+            self.state["upload"] = str(message["upload"])
+            self.state.setdefault("uploads", set()).add(self.state["upload"])
             self.state.pop("remembered", None)
 
-        data = {"prompt": prompt, "folders": folders, "filled": slot in self.state}
-        mount("uploader", data, key=f"{self.key} {slot}", on_message=arrived)
-        return self.state.get(slot)
+        data = {"prompt": prompt, "folders": folders, "small": small or "upload" in self.state}
+        mount("uploader", data, key=f"{self.key} upload", on_message=arrived)
+        return self.state.get("upload")
 
     def remembered(self, work: Callable[..., Any], *arguments: Any) -> Any:
         """Slow work is done again only when its arguments change, not at every click."""

@@ -1,11 +1,10 @@
 """Showing a job while it runs, and what an import did."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import streamlit as st
 
-from polypdesk.core.intake.pathology import ASKED
+from polypdesk.core.intake.pathology import without_questions
 from polypdesk.core.intake.report import Report
 from polypdesk.core.jobs import ledger
 from polypdesk.core.names import counted, duration
@@ -16,6 +15,11 @@ from polypdesk.pages.widgets.visit import Visit, refusals
 
 REFRESH_SECONDS = 0.5
 MOST_REFUSALS_SHOWN = 5000
+VERBS = {
+    ledger.Kind.SCAN: "searched",
+    ledger.Kind.TRAINING: "trained",
+    ledger.Kind.PLAYBACK: "prepared",
+}
 
 
 def show_report(report: Report, noun: str, *, verb: str = "added") -> None:
@@ -34,14 +38,8 @@ def show_report(report: Report, noun: str, *, verb: str = "added") -> None:
 
 
 def outcome_of(job: Job) -> Report | None:
-    """Pathology rows that wait for an answer are not listed as refused: they become questions."""
     report = ledger.report_of(job)
-    if report and job.kind == ledger.Kind.HISTOLOGY:
-        refused = [each for each in report.refused if not each.reason.endswith(ASKED)]
-        if asked := len(report.refused) - len(refused):
-            note = f"{counted(asked, 'row')} raised a question {ASKED}"
-            return replace(report, refused=refused, notes=[*report.notes, note])
-    return report
+    return without_questions(report) if report and job.kind == ledger.Kind.HISTOLOGY else report
 
 
 def show_job(visit: Visit, job: Job, *, log: bool = False) -> None:
@@ -53,10 +51,8 @@ def show_job(visit: Visit, job: Job, *, log: bool = False) -> None:
         kind = ledger.Kind(job.kind)
         if kind == ledger.Kind.EXPORT:
             st.success("The export is ready. Download it on the Export page.")
-        elif kind == ledger.Kind.SCAN:
-            show_report(report, kind.noun, verb="searched")
         else:
-            show_report(report, kind.noun)
+            show_report(report, kind.noun, verb=VERBS.get(kind, "added"))
     else:
         if job.outcome:
             st.error(plain(job.outcome["cause"]))

@@ -16,7 +16,9 @@ def steps(visit: Visit, progress: StudyProgress | None = None, *, here: str | No
     st.header("What to do next", anchor=False)
     with st.container(gap="xsmall", width=WIDTH):
         for place, step in enumerate(step for step in found if step.page != here):
-            with st.container(border=True, horizontal=True, vertical_alignment="center"):
-                st.markdown(plain(step.text), width="stretch")
+            with st.container(
+                border=True, horizontal=True, wrap=False, vertical_alignment="center"
+            ):
+                st.container().write(plain(step.text))
                 if step.page:
                     visit.button_to(step.page, step.action, primary=place == 0, **step.query)

@@ -103,5 +103,5 @@ export function create({ prompt, folders }, tell) {
     bar, status,
   );
   addEventListener("beforeunload", (event) => busy && event.preventDefault());
-  return { root, update: ({ filled }) => root.classList.toggle("filled", filled) };
+  return { root, update: ({ small }) => root.classList.toggle("small", small) };
 }
