@@ -34,6 +34,7 @@ class LabelStudio:
     def __init__(self, program: Path, root: Path) -> None:
         self.program, self.root, self.port = program.absolute(), root, free_port()
         self.url, self._stack = f"http://127.0.0.1:{self.port}", ExitStack()
+        self._clients: dict[str, httpx.Client] = {}
 
     def __enter__(self) -> "LabelStudio":
         (data := self.root / "label-studio").mkdir()
@@ -54,7 +55,6 @@ class LabelStudio:
             stack.callback(self.process.terminate)
             until(self._answers, 300)
             self._stack = stack.pop_all()
-        self.client = cache(self._sign_up)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -66,8 +66,11 @@ class LabelStudio:
             return httpx.get(f"{self.url}/user/signup/", trust_env=False).is_success
         return False
 
-    def _sign_up(self, name: str = "admin") -> httpx.Client:
-        client = httpx.Client(base_url=self.url, trust_env=False, timeout=None)
+    def client(self, name: str = "admin") -> httpx.Client:
+        """Signed in, to an account that is made at first use."""
+        if name in self._clients:
+            return self._clients[name]
+        client = self._clients[name] = httpx.Client(base_url=self.url, trust_env=False, timeout=None)
         self._stack.enter_context(client).get("/user/signup/")
         form = {"email": f"{name}@example.org", "password": PASSWORD, "allow_newsletters": "false"}
         form["csrfmiddlewaretoken"] = client.cookies["csrftoken"]
