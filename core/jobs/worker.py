@@ -159,6 +159,8 @@ def _heartbeat(home: Home, name: str, queues: list[str], workflows: dict[str, Jo
         elif status.status == "PENDING" and status.executor_id and status.executor_id not in alive:
             log.warning("The worker of %s has gone silent. Queuing it again.", job.code)
             DBOS.recover_workflows([status.executor_id])
+            if (queue := Kind(job.kind).queue) in queues:
+                DBOS.wake_queue(queue)
     in_use = {text for job in workflows.values() for text in (job.code, *job.arguments.values())}
     uploads.discard_stale(home, keep=in_use)
 
