@@ -8,23 +8,20 @@ import argparse
 import csv
 import json
 import os
-import socket
 import subprocess
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
 from sqlalchemy import select
 
 from benchmarks.filling import CLASSES, empty_clinic
+from benchmarks.label_studio import LabelStudio
 from polypdesk.core.exports.order import Format
 from polypdesk.db.tables import Case, Read, Study
 from tests.exports.making import exported
 from tests.harness.clinic import Clinic
-from tests.harness.server import PASSWORD, until
 from tests.intake.sheets import import_reads, tally
 
 BOX = {"frame": 0, "x": 20, "y": 30, "width": 40, "height": 30}
@@ -85,52 +82,6 @@ def croissant(out: Path, format: Format, rows: dict[str, int]) -> None:
     assert len(said) == 1, said
 
 
-@contextmanager
-def label_studio(program: Path, root: Path) -> Iterator[httpx.Client]:
-    data = root / "label-studio"
-    data.mkdir()
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    environment = {
-        **dict.fromkeys(("HOME", "LABEL_STUDIO_BASE_DATA_DIR"), str(data)),
-        **dict.fromkeys(("COLLECT_ANALYTICS", "LATEST_VERSION_CHECK"), "false"),
-        **dict.fromkeys(("SENTRY_DSN", "FRONTEND_SENTRY_DSN"), ""),
-        **dict.fromkeys(("FEATURE_FLAGS_OFFLINE", "LOCAL_FILES_SERVING_ENABLED"), "true"),
-        "LOCAL_FILES_DOCUMENT_ROOT": str(root),
-        "PATH": os.environ["PATH"],
-    }
-    command = [
-        program,
-        "start",
-        "--no-browser",
-        "--internal-host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-    ]
-    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-    client = httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60)
-
-    def started() -> bool:
-        with suppress(httpx.TransportError):
-            return client.get("/user/signup/").is_success
-        return False
-
-    with subprocess.Popen(command, env=environment, cwd=data, **quiet) as server, client:
-        try:
-            until(started, 180)
-            form = {"email": "simulated@example.org", "password": PASSWORD}
-            form |= {
-                "allow_newsletters": "false",
-                "csrfmiddlewaretoken": client.cookies["csrftoken"],
-            }
-            client.post("/user/signup/", data=form)
-            client.headers["X-CSRFToken"] = client.cookies["csrftoken"]
-            yield client
-        finally:
-            server.terminate()
-
-
 def through_label_studio(client: httpx.Client, out: Path, images: Path) -> tuple[list, int]:
     """Follow the card's steps. Returns the tasks as Label Studio holds them, and the project."""
     setup = {"title": out.name, "label_config": (out / "labeling-config.xml").read_text()}
@@ -148,7 +99,8 @@ def through_label_studio(client: httpx.Client, out: Path, images: Path) -> tuple
 
 def round_trips(clinic: Clinic, study: Study, program: Path, labelled: Path, blind: Path) -> None:
     reads = clinic.all(select(Read))
-    with label_studio(program, labelled) as client:
+    with LabelStudio(program, labelled) as peer:
+        client = peer.client()
         tasks, _ = through_label_studio(client, labelled, labelled / "images")
         back = tally(import_reads(clinic, study, json.dumps(tasks)))
         assert back == (0, len(reads), 0), back

@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from playwright.sync_api import Browser, expect
+from playwright.sync_api import Browser
 from sqlalchemy import select
 
 from polypdesk.app.navigation import PATHS
@@ -73,7 +73,7 @@ def browse(browser: Browser, server: servers.Server, picture: Path) -> list[str]
             with page.expect_response(re.compile("/api/.*/classify"), timeout=90_000) as answer:
                 page.get_by_role("button", name="Submit").click()
             assert answer.value.ok
-        expect(page.get_by_text("Something went wrong")).to_have_count(0)
+        assert not page.get_by_text("Something went wrong").count(), (path, server.log.read_text())
     return asked
 
 
