@@ -10,18 +10,16 @@ import io
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from polypdesk.core.errors import Refused
 from polypdesk.core.intake.decoding import KEY_FRAMES
 from polypdesk.core.network.examples import CLASSES, Example, Source
 from polypdesk.core.network.folds import assign_folds
 from polypdesk.core.network.ranking import contradictions
-from polypdesk.core.network.recipe import DEFAULT, Recipe, experiments
 from polypdesk.core.network.store import FeatureStore
 from polypdesk.core.network.training import train
 from polypdesk.core.pixels import video
@@ -90,10 +88,10 @@ class Bench:
     store: FeatureStore
     seeds: range
 
-    def chances(self, lesions: Sequence[Lesion], seed: int, recipe: Recipe = DEFAULT) -> Chances:
+    def chances(self, lesions: Sequence[Lesion], seed: int) -> Chances:
         with tempfile.TemporaryDirectory() as work:
-            run = partial(train, work=Path(work), out=None, store=self.store)
-            return run(examples_of(lesions, seed), recipe=recipe, seed=seed).cases
+            examples = examples_of(lesions, seed)
+            return train(examples, work=Path(work), out=None, seed=seed, store=self.store).cases
 
     def stills(self) -> None:
         self._report("stills", self.data.stills, "target 78%, aim 82%")
@@ -128,16 +126,6 @@ class Bench:
             top = {each.case for each in queue[: len(lesions) // 5]}
             shares.append(len(top & set(flipped)) / len(flipped))
         print(f"flipped labels in the top fifth of cases: {np.mean(shares):.1%} (aim 70%)")
-
-    def experiments(self) -> None:
-        stills = self.data.stills
-        for name, recipe in experiments(frozen=True).items():
-            try:
-                scores = [_score(stills, self.chances(stills, seed, recipe)) for seed in self.seeds]
-            except Refused as error:
-                print(f"{name}: {error}")
-            else:
-                print(f"{name}: {np.mean([score.overall.value for score in scores]):.1%} right")
 
     def _report(self, name: str, lesions: Sequence[Lesion], target: str) -> None:
         runs = [self.chances(lesions, seed) for seed in self.seeds]
@@ -177,7 +165,7 @@ def main() -> None:
     usual = ["stills", "clips", "shuffled", "normal", "audit"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("parts", nargs="*", default=usual, help=f"{', '.join(usual)}, experiments")
+    parser.add_argument("parts", nargs="*", default=usual, help=", ".join(usual))
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--features", type=Path, help="a folder that keeps features between runs")
     arguments = parser.parse_args()

@@ -16,24 +16,24 @@ def fit_probe(
     x: Tensor, *, labels: Tensor, cases: Tensor, groups: Tensor, classes: int
 ) -> tuple[Tensor, Tensor]:
     """The weight and bias of a linear layer, from centred frames (frames, channels)."""
-    members = nn.functional.one_hot(labels, classes).float()
-    shares = members.mean(dim=0)
-    codes = (torch.eye(classes) - shares) / shares.clamp(min=1e-6).sqrt()
-    regression, scores = _ridge(x, codes[labels], groups)
-
-    # From here on each case counts once.
     case = torch.unique(cases, return_inverse=True)[1]
     frames = case.bincount()[:, None]
-    scores, members = (
-        torch.zeros(len(frames), classes).index_add(0, case, each) / frames
-        for each in (scores, members)
-    )
-    wanted, middle = members @ codes, scores.mean(dim=0)
-    centred, scores = wanted - wanted.mean(dim=0), scores - middle
-    held = centred.T @ scores / len(scores)
+
+    def by_case(rows: Tensor) -> Tensor:
+        means: Tensor = torch.zeros(len(frames), classes).index_add(0, case, rows) / frames
+        return means
+
+    members = by_case(nn.functional.one_hot(labels, classes).float())
+    shares = members.mean(dim=0)
+    # Over the cases these have no mean, and the same variance in every direction.
+    codes = (torch.eye(classes) - shares) / shares.clamp(min=1e-6).sqrt()
+    regression, scores = _ridge(x, codes[labels] - codes[labels].mean(dim=0), groups)
+    middle = by_case(scores).mean(dim=0)
+    scores = by_case(scores) - middle
+    held = (members @ codes).T @ scores / len(scores)
     # A direction that did worse than chance is dropped, since reversing it would be a gamble.
     strengths, directions = torch.linalg.eigh((held + held.T) / 2)
-    means = (codes - wanted.mean(dim=0)) @ directions * strengths.clamp(min=0) @ directions.T
+    means = codes @ directions * strengths.clamp(min=0) @ directions.T
     errors = scores - members @ means
     scatter = errors.T @ errors / len(errors) + _NOISE * torch.eye(classes)
     weight = torch.linalg.solve(scatter, means.T).T

@@ -42,7 +42,8 @@ class Trunk(nn.Module):
     def __init__(self, recipe: Recipe, weights: Path | None) -> None:
         super().__init__()
         self.recipe = recipe
-        body: Any = timm.create_model(WEIGHTS[recipe.architecture], num_classes=0)
+        with torch.device("meta"):  # random weights take long to draw, and are never used
+            body: Any = timm.create_model(WEIGHTS[recipe.architecture], num_classes=0)
         if recipe.architecture in ("vgg16", "vgg19"):
             body.pre_logits = nn.Identity()
         if recipe.architecture == "crp-vit":
@@ -50,6 +51,8 @@ class Trunk(nn.Module):
                 setattr(body, f"layer{stage}", getattr(body, f"layer{stage}")[:1])
             for stage in range(recipe.stages[-1] + 1, 5):
                 delattr(body, f"layer{stage}")
+        for tensor in body.to_empty(device="cpu").state_dict().values():
+            tensor.zero_()
         if weights is not None:
             _load(body, weights, WEIGHTS[recipe.architecture])
         if recipe.architecture == "vit":

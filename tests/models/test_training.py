@@ -156,7 +156,7 @@ def test_experiments_share_one_table_and_go_on_past_bad_weights(clinic, home, ti
 def test_the_command_prints_its_contract_or_one_line(clinic, settings, weights):
     study = clinic.study()
     labelled(clinic, study, range(10), ["hyperplastic", "adenoma"])
-    command = "train", "--study", "Pilot", "--seed", 3, "--json"
+    command = "train", "--study", "Pilot", "--seed", 3, "--epochs", 1, "--json"
     refused = polypdesk(settings, *command, "--recipe", "other")
     assert (refused.returncode, refused.stdout, refused.stderr.count("\n")) == (1, "", 1)
 

@@ -34,6 +34,12 @@ def test_a_class_between_two_others_is_found():
     assert chances(torch.arange(3.0)[:, None].expand(3, 4)).diagonal().min() > 0.8
 
 
+def test_many_frames_of_one_class_do_not_move_the_boundary():
+    groups = torch.cat([torch.arange(0, 90, 3).repeat(9), torch.arange(90)])
+    x = torch.eye(3)[groups % 3] + 0.3 * torch.randn(90, 3)[groups]
+    assert fitted(x, groups % 3, groups)(torch.eye(3)).diagonal().min() > 0.9
+
+
 def test_what_only_tells_groups_apart_gives_no_confidence():
     groups = torch.arange(60).repeat(4)
     x = (torch.randn(60, 300)[groups] + 0.1 * torch.randn(240, 300)) / 300**0.5
