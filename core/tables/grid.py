@@ -18,6 +18,7 @@ import python_calamine as calamine
 
 from polypdesk.core.errors import Refused
 from polypdesk.core.tables import limits
+from polypdesk.core.tables.cells import quoted
 from polypdesk.core.tables.extent import check_extent
 
 Rows = list[list[str]]
@@ -28,6 +29,11 @@ _XLS = b"\xd0\xcf\x11\xe0"
 _HEAD_ROWS = 200
 # Given every code page to choose from, a detector misreads short files with one accented letter.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+# What other code pages turn into when read as the Western one, and no Western word holds.
+_NOT_WESTERN = re.compile(
+    r"[\xa1-\xff]{4}|[\xa3\xa5\xaf\xb3\xb9\xbe\xfd\xfe\u0178\u017d][a-z]{2}"
+    r"|[a-z][\xa3\xb3\xb9\u0178\u017d][a-z\xe0-\xff]|[\u0192\u201a]\S|[^\0-\x7f][\u2020\u2021]"
+)
 _NOT_A_TABLE = "The file is not a readable table; save it as xlsx or as CSV UTF-8."
 
 
@@ -41,9 +47,9 @@ class Grid(NamedTuple):
 
 def grids(path: Path) -> list[Grid]:
     data = limits.file_bytes(path, limits.MAX_BYTES)
+    if not data.startswith((ZIP, _XLS)):
+        return _delimited(decode(data))
     try:
-        if not data.startswith((ZIP, _XLS)):
-            return _delimited(decode(data))
         if data.startswith(ZIP):
             with zipfile.ZipFile(io.BytesIO(data)) as archive:
                 if not {"xl/workbook.xml", "content.xml"} & set(archive.namelist()):
@@ -58,7 +64,17 @@ def grids(path: Path) -> list[Grid]:
 
 def decode(data: bytes) -> str:
     found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
-    return data.decode(found["encoding"] or "utf-8")
+    try:
+        text = data.decode(found["encoding"] or "utf-8")
+    except UnicodeError:
+        raise Refused(_NOT_A_TABLE) from None
+    if "1252" in (found["encoding"] or "") and (odd := _NOT_WESTERN.search(text)):
+        line = text.count("\n", 0, odd.start()) + 1
+        raise Refused(
+            f"Row {line} reads {quoted(odd[0])}: the file does not say which alphabet it is in; "
+            "save it as xlsx or as CSV UTF-8."
+        )
+    return text
 
 
 def _delimited(text: str) -> list[Grid]:

@@ -207,10 +207,22 @@ def test_a_date_cell_that_lost_its_format_is_still_its_day(saved):
     assert dates(saved, ["45365", "45365.75", "2024-03-14"]) == [date(2024, 3, 14)] * 3
 
 
-@pytest.mark.parametrize(("encoding", "word"), [("cp1251", "аденома"), ("cp949", "선종")])
-def test_a_label_in_another_code_page_gives_no_answer(saved, encoding, word):
-    parsed = read_reads(saved(f"case,reader,label\na,Ann,TA\nb,Ann,{word}\n", encoding))
-    assert ([row.case for row in parsed.rows], [line for line, _ in parsed.refused]) == (["a"], [3])
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [
+        ("cp1251", "аденома"),
+        ("cp1253", "αδένωμα"),
+        ("cp1250", "Wałęsa"),
+        ("cp1250", "Łukasz"),
+        ("cp1254", "Yılmaz"),
+        ("cp949", "용종"),
+        ("cp932", "田中"),
+        ("mac-roman", "adénome"),
+    ],
+)
+def test_another_code_page_is_refused_and_not_garbled(saved, encoding, word):
+    with pytest.raises(Refused, match=r"Row 3 reads .* save it as xlsx or as CSV UTF-8"):
+        read_histology(saved(f"case,histology\na,TA\nb,{word}\n", encoding))
 
 
 def test_sheets_with_the_same_headers_are_one_table(saved):
