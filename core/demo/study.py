@@ -132,9 +132,9 @@ def _opinions(truths: list[Answer], scenes: list[Scene], chance: Random) -> list
 
 
 def _sheet(truths: list[Answer]) -> list[HistologyRow]:
-    """Four cases in five, with a surprise for Review and two questions for Pathology."""
+    """Four cases in five, with surprises for Review and the audit, and questions for Pathology."""
     texts = {number: REPORTS[truth] for number, truth in enumerate(truths) if number % 5 != 4}
-    texts |= {7: REPORTS[Answer.NORMAL], 14: "serrated polyp"}
+    texts |= {7: REPORTS[Answer.NORMAL], 11: REPORTS[Answer.HYPERPLASTIC], 14: "serrated polyp"}
     texts = {number: text for number, text in texts.items() if _patient(number) != _patient(18)}
     rows = [HistologyRow(n, _case(n), None, None, None, None, text) for n, text in texts.items()]
     no_jar = HistologyRow(CASES, None, _patient(18), None, None, None, REPORTS[truths[18]])
