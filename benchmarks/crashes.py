@@ -213,6 +213,8 @@ def full_disk(folder: Path, holding: str) -> Outcome:
             ward.order_import()
             if holding != "folder":
                 until(lambda: ward.clinic.all(select(Job.started_at))[0], PATIENCE)
+            if holding == "sqlite":  # its log has room for hundreds of reads, unless emptied
+                ward.clinic.home.db.forget_deleted()
             _resize(disk, shutil.disk_usage(disk).used + 2**20)
             with suppress(OSError), (disk / "ballast").open("wb", buffering=0) as ballast:
                 while ballast.write(bytes(2**20)):
