@@ -1,6 +1,9 @@
 """The pages can be read, and worked with the keyboard alone."""
 
+from contextlib import suppress
+
 import pytest
+from playwright.sync_api import TimeoutError as BrowserTimeout
 from playwright.sync_api import expect
 from sqlalchemy import select
 
@@ -46,6 +49,14 @@ FOCUSED = """() => {
 }"""
 
 
+def assert_readable(page):
+    """Text that is still fading in is given time."""
+    with suppress(BrowserTimeout):
+        page.wait_for_function(f"() => !({FAULTS})().length", polling=100, timeout=10_000)
+        return
+    assert page.evaluate(FAULTS) == []
+
+
 def tab_to(page, name, key="Tab"):
     """Every stop on the way shows that it has the focus."""
     for _ in range(80):
@@ -64,10 +75,11 @@ def test_the_keyboard_is_enough_and_all_text_stands_out(clinic, server, browser)
     clinic.user("ada", study, role=Role.ADMIN)
     tour = Tour(browser, server, "ada")
     page = tour.page
-    assert page.evaluate(FAULTS) == []
+    expect(page.get_by_role("button", name="Start labelling")).to_be_visible()
+    assert_readable(page)
     tab_to(page, "Start labelling")
     press_and_look(page, "Enter")
-    assert page.evaluate(FAULTS) == []
+    assert_readable(page)
 
     # Enter presses the button that has the focus, the answer keys still work, and Tab leads out.
     tab_to(page, "4adenoma")
@@ -80,17 +92,17 @@ def test_the_keyboard_is_enough_and_all_text_stands_out(clinic, server, browser)
     all_saved(page)
     made = clinic.all(select(Read).order_by(Read.id))[-2:]
     assert [(read.answer, read.note) for read in made] == [("adenoma", None), ("normal", "2")]
-    assert page.evaluate(FAULTS) == []
+    assert_readable(page)
     tab_to(page, "Review", "Shift+Tab")
     painted = page.evaluate("window.painted")
     page.keyboard.press("Enter")
     look(page, painted)
     page.keyboard.press("4")
-    assert page.evaluate(FAULTS) == []
+    assert_readable(page)
 
     for path in "study", "library":
         tour.open(path)
-        assert page.evaluate(FAULTS) == [], path
+        assert_readable(page)
     page.get_by_label("Study", exact=True).press("ArrowDown")
     expect(page.get_by_text("The study has no cases yet.")).to_be_visible()
     page.goto("/")

@@ -134,7 +134,7 @@ class Classify {
     ];
     this.verdict.replaceChildren(
       el("h2", {}, result.unsure ? "unsure" : result.label),
-      el("p.warning", {}, result.unsure ? `The reason: ${WHY_UNSURE[result.unsure]}.` : ""),
+      el("p.warning", {}, result.unsure ? WHY_UNSURE[result.unsure] : ""),
       el("p.quiet", {}, notes.filter(Boolean).join(" ")));
   }
 }
