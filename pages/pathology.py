@@ -52,6 +52,7 @@ def render(visit: Visit) -> None:
                 _line(visit, line)
     if job and job.state == JobState.DONE and not wordings and not waiting:
         steps(visit, here="pathology")
+    _explained(visit)
 
 
 def _sheet(visit: Visit, draft: Draft, *, small: bool) -> None:
@@ -75,14 +76,31 @@ def _sheet(visit: Visit, draft: Draft, *, small: bool) -> None:
         preview_and_start(draft, upload, name, parsed, tables.TableOptions(choices))
 
 
-def _wording(visit: Visit, text: str, cases: int) -> None:
-    with st.form(f"wording {text}"):
+def _wording(visit: Visit, text: str, cases: int, *, means: int | None = None) -> None:
+    """`means` is the place in MEANINGS of what it was said to mean."""
+    with st.form(f"wording {means} {text}"), refusals():
         words, choice, save = st.columns([2.4, 2.6, 1], vertical_alignment="bottom")
         words.text(f"“{text}” ({counted(cases, 'case')})")
-        meaning = choice.selectbox("It means", MEANINGS, index=None, placeholder="Choose")
-        if save.form_submit_button("Remember this", width="stretch") and meaning:
-            visit.write(histology.explain, text, MEANINGS[meaning])
-            done(f"That wording now means {meaning}.")
+        meaning = choice.selectbox("It means", MEANINGS, index=means, placeholder="Choose")
+        label = "Remember this" if means is None else "Change it"
+        if save.form_submit_button(label, width="stretch") and meaning:
+            changed = visit.write(histology.explain, text, MEANINGS[meaning])
+            done(f"That wording now means {meaning}: {counted(changed, 'case')} changed.")
+
+
+def _explained(visit: Visit) -> None:
+    explained = visit.read(histology.explained_wordings, visit.study)
+    if not explained:
+        return
+    with st.expander("Wording that you have explained"):
+        st.caption(
+            "A change gives each case with that wording a new histology record, in every study. "
+            "Earlier models and exports keep the old labels."
+        )
+        pages = -(-len(explained) // AT_A_TIME)
+        page = st.pagination(pages, key="explained page") if pages > 1 else 1
+        for text, answer, cases in explained[(page - 1) * AT_A_TIME : page * AT_A_TIME]:
+            _wording(visit, text, cases, means=list(MEANINGS.values()).index(answer))
 
 
 def _describe(*parts: tuple[str, object]) -> str:

@@ -2,20 +2,21 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from polypdesk.core import audit
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.curation import labels
+from polypdesk.core.errors import Refused
 from polypdesk.core.tables.pathology import Diagnosis, interpret, wording
 from polypdesk.db.statements import among, insert_many, lock
-from polypdesk.db.tables import Case, Histology, Study, User, Wording
+from polypdesk.db.tables import Case, Decision, Histology, Study, User, Wording
 from polypdesk.db.terms import Answer, CaseStatus, Role
 
 
@@ -24,6 +25,13 @@ class Recorded:
     added: list[int] = field(default_factory=list)
     # Texts that were stored with no answer, until the admin says what they mean.
     unknown: set[str] = field(default_factory=set)
+
+
+class Explained(NamedTuple):
+    text: str
+    answer: Answer | None
+    # Of this study, on which it stands.
+    cases: int
 
 
 def record(
@@ -81,40 +89,92 @@ def alike(texts: Iterable[str]) -> bool:
 def unknown_wordings(session: Session, admin: User, study: Study) -> list[tuple[str, int]]:
     """Each wording that waits for the admin, with its number of cases."""
     require(admin, Role.ADMIN)
-    texts = list(session.scalars(_UNKNOWN.where(Case.study_id == study.id)))
+    waiting = _STANDING.where(Case.study_id == study.id, Histology.unknown_wording)
+    texts = session.scalars(waiting).all()
     example = {wording(row.text): row.text for row in texts}
     counts = Counter(wording(row.text) for row in texts)
     return [(example[key], count) for key, count in counts.most_common()]
 
 
-def explain(session: Session, admin: User, text: str, answer: Answer | None) -> None:
-    """Say what a wording means, in every study and from now on. None means no histology."""
+def explained_wordings(session: Session, admin: User, study: Study) -> list[Explained]:
+    """Those that this study has ever had, in alphabetical order."""
     require(admin, Role.ADMIN)
-    session.merge(Wording(wording_hash=_hash(text), answer=answer))
-    for study in session.scalars(select(Study).order_by(Study.id)).all():
+    meanings = dict(session.execute(select(Wording.wording_hash, Wording.answer)).all())
+    if not meanings:
+        return []
+    stands = labels.STANDING_HISTOLOGY & (Case.status != CaseStatus.REPLACED)
+    texts = select(Histology.text, func.count().filter(stands)).join_from(Case, Histology)
+    texts = texts.where(Case.study_id == study.id, _UNDETAILED).group_by(Histology.text)
+    example, counts = {}, Counter[str]()
+    for text, cases in session.execute(texts):
+        if (key := _hash(text)) in meanings and not interpret(text):
+            example[key] = text
+            counts[key] += cases
+    found = [Explained(text, meanings[key], counts[key]) for key, text in example.items()]
+    return sorted(found, key=lambda each: wording(each.text))
+
+
+def explain(session: Session, admin: User, text: str, answer: Answer | None) -> int:
+    """Say what a wording means, or correct that, in every study. None means no histology.
+
+    Each case whose histology this changes gets a new record. Returns their number.
+    """
+    require(admin, Role.ADMIN)
+    if interpret(text):
+        raise Refused("This wording is known. To change a case's histology, open the case.")
+    studies, case_ids = session.scalars(select(Study).order_by(Study.id)).all(), []
+    for study in studies:
         lock(session, study.id)
-        waiting = session.scalars(_UNKNOWN.where(Case.study_id == study.id))
-        settled = [row for row in waiting if wording(row.text) == wording(text)]
-        session.add_all(
-            Histology(
-                case_id=row.case_id,
-                text=row.text,
-                answer=answer,
-                user_id=admin.id,
-                imported=row.imported,
-            )
-            for row in settled
+    action = "corrected" if session.get(Wording, _hash(text)) else "explained"
+    session.merge(Wording(wording_hash=_hash(text), answer=answer))
+    differing = _STANDING.where(
+        _UNDETAILED, Histology.unknown_wording | Histology.answer.is_distinct_from(answer)
+    )
+    key, key_of = wording(text), cache(wording)
+    for study in studies:
+        rows = session.scalars(differing.where(Case.study_id == study.id))
+        outdated = [row for row in rows if key_of(row.text) == key]
+        _record_again(session, admin, outdated, answer)
+        labels.refresh(session, study, [row.case_id for row in outdated])
+        case_ids += [row.case_id for row in outdated]
+    audit.record(session, admin, f"wording.{action}", case_ids=case_ids or None)
+    return len(case_ids)
+
+
+def _record_again(
+    session: Session, admin: User, rows: Sequence[Histology], answer: Answer | None
+) -> None:
+    """A report that a reviewer set aside is of other tissue whatever it means, and stays aside."""
+    again = {
+        row.id: Histology(
+            case_id=row.case_id,
+            text=row.text,
+            answer=answer,
+            user_id=admin.id,
+            imported=row.imported,
         )
-        labels.refresh(session, study, [row.case_id for row in settled])
-    audit.record(session, admin, "wording.explained")
+        for row in rows
+    }
+    session.add_all(again.values())
+    session.flush()
+    asides = select(Decision).join_from(Case, Decision, labels.STANDING_DECISION)
+    asides = asides.where(
+        Decision.sets_histology_aside, among(session, Decision.histology_id, again)
+    )
+    for ruling in session.scalars(asides).all():
+        columns = Decision.__table__.columns.keys()
+        same = {key: getattr(ruling, key) for key in columns if key not in ("id", "created_at")}
+        session.add(Decision(**same | {"histology_id": again[same["histology_id"]].id}))
 
 
 def _hash(text: str) -> str:
     return hashlib.sha256(wording(text).encode()).hexdigest()
 
 
-_UNKNOWN = (
+_STANDING = (
     select(Histology)
     .join_from(Case, Histology, labels.STANDING_HISTOLOGY)
-    .where(Histology.unknown_wording, Case.status != CaseStatus.REPLACED)
+    .where(Case.status != CaseStatus.REPLACED)
 )
+# An admin's explanation gives an answer and no more.
+_UNDETAILED = Histology.subtype.is_(None) & Histology.grade.is_(None)

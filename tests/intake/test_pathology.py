@@ -3,9 +3,11 @@ from sqlalchemy import select
 
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.curation import histology
+from polypdesk.core.errors import Refused
 from polypdesk.core.intake import pathology
 from polypdesk.core.library import editing, history
-from polypdesk.db.tables import Exposure, Histology
+from polypdesk.core.review import evidence, verdicts
+from polypdesk.db.tables import AuditEvent, Exposure, Histology
 from polypdesk.db.terms import Answer, Role
 from tests.intake.sheets import import_pathology, labels, tally
 from tests.library.ward import Ward
@@ -85,6 +87,34 @@ def test_unknown_wording_is_asked_once_and_remembered(ward):
     ward.clinic.do(histology.explain, OPERATOR, text, Answer.SERRATED)
     assert tally(sheet(ward, rows + "007;20/09/2026;1;SERRATED POLYP")) == (1, 2, 0)
     assert labelled(ward) == dict.fromkeys("abc", "serrated")
+
+
+def test_a_wording_explained_wrongly_is_corrected_in_every_study(ward, clinic):
+    rows = "007;14/03/2026;1;serrated polyp\n007;14/03/2026;2;Serrated  Polyp.\n"
+    sheet(ward, rows + "007;20/09/2026;1;serrated polyp")
+    other = Ward(clinic, "x,P1,2026-03-14,1", name="Other")
+    clinic.histology(other["x"], "serrated polyp")
+    clinic.do(histology.explain, OPERATOR, "serrated polyp", Answer.ADENOMA)
+    clinic.histology(ward["c"], "HP")
+    reviewer = clinic.user("Rex", role=Role.REVIEWER)
+    stamp = clinic.do(evidence.stamp_of, ward["b"])
+    aside = verdicts.Judgement(stamp=stamp, answer="normal", histology_aside=True, reason="Jar mix")
+    clinic.do(verdicts.judge, reviewer, ward["b"], aside)
+    [(text, answer, cases)] = clinic.do(histology.explained_wordings, OPERATOR, ward.study)
+    assert (answer, cases) == ("adenoma", 2)
+
+    assert [clinic.do(histology.explain, OPERATOR, text, Answer.SERRATED) for _ in "12"] == [3, 0]
+    assert tally(sheet(ward, rows)) == (0, 2, 0)
+    assert labelled(ward) == {"a": "serrated", "b": "normal", "c": "hyperplastic"}
+    assert labelled(other) == {"x": "serrated"}
+    records = select(Histology.answer).filter_by(case_id=ward["a"].id).order_by(Histology.id)
+    assert clinic.all(records) == [None, "adenoma", "serrated"]
+    events = select(AuditEvent).filter_by(action="wording.corrected").order_by(AuditEvent.id)
+    assert len(clinic.all(events)[0].subjects["case_ids"]) == 3
+    clinic.do(histology.explain, OPERATOR, text, None)
+    assert labelled(ward) == {"b": "normal", "c": "hyperplastic"}
+    with pytest.raises(Refused, match="wording is known"):
+        clinic.do(histology.explain, OPERATOR, "HP", Answer.ADENOMA)
 
 
 def test_the_same_sheet_again_does_not_undo_a_correction(ward):
