@@ -70,7 +70,9 @@ class LabelStudio:
         """Signed in, to an account that is made at first use."""
         if name in self._clients:
             return self._clients[name]
-        client = self._clients[name] = httpx.Client(base_url=self.url, trust_env=False, timeout=None)
+        client = self._clients[name] = httpx.Client(
+            base_url=self.url, trust_env=False, timeout=None
+        )
         self._stack.enter_context(client).get("/user/signup/")
         form = {"email": f"{name}@example.org", "password": PASSWORD, "allow_newsletters": "false"}
         form["csrfmiddlewaretoken"] = client.cookies["csrftoken"]

@@ -14,7 +14,7 @@ from polypdesk.db.tables import Read
 from tests.harness.browser import LOOK_MS, all_saved, chromium, look, press_and_look, visit
 from tests.harness.server import Server
 
-CASES, READS, PEER_READS = 1000, 100, 30
+CASES, READS, PEER_READS = 1000, 100, 20
 DESKTOP = {"width": 1920, "height": 1080}
 # From the key's own time stamp to the first task after the frame's paint.
 STOPWATCH = """(() => {
@@ -74,7 +74,7 @@ def gap_figures(
 
 
 def key_to_paint(
-    browser: Browser, server: Server, reader: str, round_trip_ms: int = 0
+    browser: Browser, server: Server, reader: str, round_trip_ms: int = 0, reads: int = READS
 ) -> list[float]:
     """A reader answers three or four cases a second."""
     page = visit(browser, server, reader, viewport=DESKTOP)
@@ -82,12 +82,12 @@ def key_to_paint(
     _delay(page, round_trip_ms)
     page.get_by_role("button", name="Start labelling").click()
     look(page)
-    for number in range(READS):
+    for number in range(reads):
         press_and_look(page, "1234"[number % 4])
     all_saved(page)
     gaps: list[float] = page.evaluate("gaps")
     page.context.close()
-    assert len(gaps) == READS
+    assert len(gaps) == reads
     return gaps
 
 

@@ -16,7 +16,7 @@ from tests.harness.browser import chromium, look, press_and_look, settled, visit
 from tests.harness.clinic import Clinic
 from tests.harness.server import Server
 
-DECISIONS, RUNS = 20, 3
+READS, DECISIONS, RUNS = 40, 20, 3
 # A page is open once its script has ended, what it fetches has come, and it has stopped changing.
 OPEN = """async (address) => {
   const app = document.querySelector("[data-testid=stApp]"), start = performance.now();
@@ -43,7 +43,7 @@ def figures(clinic: Clinic, study: Study, seats: int) -> Iterator[Figure]:
     try:
         with chromium() as browser:
             yield from _openings(browser, server, clinic, study)
-            gaps = key_to_paint(browser, server, "reader")
+            gaps = key_to_paint(browser, server, "reader", reads=READS)
             yield from gap_figures("Key to next frame", gaps, 20, 50)
             # An expert who reviews too, so that every query has to mind their blinding.
             gaps = _enter_to_paint(browser, server, "expert 0")

@@ -17,7 +17,8 @@ def render(visit: Visit) -> None:
         selection = filters.filters(visit)
         st.space("stretch")
         filters.downloads(visit, selection)
-    analysis = visit.read(analyse, visit.study, selection)
+    with exhibits.charts_loading():
+        analysis = visit.read(analyse, visit.study, selection)
     with first:
         filters.subject_picker(visit, analysis.subjects, analysis.subject)
     with st.container():

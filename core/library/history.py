@@ -42,6 +42,14 @@ class Dossier:
     # How many other cases went into the same jar.
     jar_mates: int
 
+    @property
+    def histology_set_aside(self) -> bool:
+        """Whether the standing decision says that the standing record is not of these frames."""
+        if not (self.histology and self.decisions):
+            return False
+        decision = self.decisions[-1]
+        return decision.sets_histology_aside and decision.histology_id == self.histology[-1].id
+
 
 def dossier(session: Session, reviewer: User, code: str, *, where: str = "case page") -> Dossier:
     case = get_case(session, reviewer, code)

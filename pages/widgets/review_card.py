@@ -16,8 +16,6 @@ from polypdesk.pages.widgets.opinions import opinion
 def review_card(evidence: Evidence, reviewer_id: int) -> dict[str, Any]:
     dossier, case = evidence.dossier, evidence.dossier.case
     record = dossier.histology[-1] if dossier.histology else None
-    decision = dossier.decisions[-1] if dossier.decisions else None
-    aside = record and decision and decision.histology_id == record.id
     return stage_data(dossier, dossier.names) | {
         "code": case.code,
         "name": case.name,
@@ -29,7 +27,7 @@ def review_card(evidence: Evidence, reviewer_id: int) -> dict[str, Any]:
         "doubts": doubts.in_words(case.doubt),
         "waiting": waits(case),
         "histology": record and {"answer": record.answer, "text": record.text},
-        "aside": bool(aside and decision and decision.sets_histology_aside),
+        "aside": dossier.histology_set_aside,
         "reads": [_read(dossier, read) for read in _listed(dossier)],
         "history": timeline(replace(dossier, reads=[]), dossier.names)[::-1],
         "own": any(read.answer and read.reader_id == reviewer_id for read in dossier.reads),

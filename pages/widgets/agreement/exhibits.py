@@ -1,6 +1,7 @@
 """A section's tables and heatmaps on the page, and the cases behind a cell."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import streamlit as st
@@ -15,7 +16,7 @@ from polypdesk.pages.widgets.grid import grid
 from polypdesk.pages.widgets.theme import COLOURS, plain
 from polypdesk.pages.widgets.visit import Visit, refusals
 
-OPENED, CLICKS = "agreement opened", "agreement clicks"
+OPENED, CLICKS, LOADED = "agreement opened", "agreement clicks", "plotly loaded"
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,19 @@ def show(visit: Visit, selection: Selection, exhibits: Sequence[Exhibit]) -> Non
             _table(replace(exhibit, columns=exhibit.columns[1:], rows=theirs))
         elif exhibit.rows:
             _table(exhibit)
+
+
+@contextmanager
+def charts_loading() -> Iterator[None]:
+    """Have the browser load Plotly, which takes it a second, while the server does the block."""
+    blank = st.empty()
+    if not st.session_state.get(LOADED):
+        st.session_state[LOADED] = True
+        hidden = {axis: {"visible": False} for axis in ("xaxis", "yaxis")}
+        spec = {"data": [{}], "layout": charts.dark_layout(10, **hidden)}
+        blank.plotly_chart(spec, theme=None, config=charts.CONFIG, alt="Loading")
+    yield
+    blank.empty()
 
 
 def _table(table: Table) -> None:
