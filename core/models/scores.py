@@ -114,13 +114,19 @@ def tested_on(session: Session, reviewer: User, model: Model) -> Sequence[Study]
 
 
 def predict(
-    home: Home, model: Model, cases: Sequence[FrozenCase], progress: Callable[[float], None]
+    home: Home,
+    model: Model,
+    cases: Sequence[FrozenCase],
+    progress: Callable[[float], None],
+    *,
+    afresh: bool = False,
 ) -> Probabilities:
-    """For the cases that one of the model's heads may predict. It reuses the scores it has."""
+    """For the cases that one of the model's heads may predict. Unless afresh, scores are reused."""
     with home.db.read() as session:
         heads = registry.heads(session, home, model, [case.case_id for case in cases])
         stored = select(Score.case_id, Score.probabilities).filter_by(model_id=model.id)
-        known = {case_id: each for case_id, each in session.execute(stored) if case_id in heads}
+        reused = [] if afresh else session.execute(stored).all()
+    known = {case_id: each for case_id, each in reused if case_id in heads}
     wanted = [case for case in cases if case.case_id in heads and case.case_id not in known]
     for number, case in enumerate(wanted):
         progress(number / len(wanted))

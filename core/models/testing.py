@@ -46,7 +46,9 @@ def run(home: Home, admin: User, model: Model, study: Study, watch: Watch) -> Re
             "Every labelled case of that study shares a picture, a video or a patient with the "
             "model's training, so none can test it."
         )
-    found = scores.predict(home, model, cases, lambda done: watch.step(done, "Testing the model"))
+    found = scores.predict(
+        home, model, cases, lambda done: watch.step(done, "Testing the model"), afresh=True
+    )
     rows = scores.scored(cases, found)
     report = Report(added=len(rows))
     if left_out := len(labelled) - len(rows):

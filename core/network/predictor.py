@@ -17,6 +17,7 @@ from polypdesk.core.network.familiarity import Familiar
 from polypdesk.core.network.runtime import (
     CLOSE_CALL,
     DERIVED,
+    UNOPENABLE,
     head_file,
     int8_is_exact,
     open_session,
@@ -56,20 +57,24 @@ class Predictor:
         self.card = card = read_card(folder)
         self._store = store
         derived = folder / DERIVED
-        if not derived.is_dir():
-            raise Refused("The model's ONNX files are missing. Import the model again.")
         first = card.folds[0]
         self.int8 = int8 and trunk_file(derived, first, int8=True).exists() and int8_is_exact()
         self._fast, self._close_call = None, 0.0
-        if self.int8:
-            self._fast = open_session(trunk_file(derived, first, int8=True), threads)
-            properties = self._fast.get_modelmeta().custom_metadata_map
-            self._close_call = float(properties.get(CLOSE_CALL, _CLOSE_CALL))
-        self._trunks = {
-            fold: open_session(trunk_file(derived, fold), threads)
-            for fold in set(map(card.trunk_of, card.folds))
-        }
-        self._heads = {fold: open_session(head_file(derived, fold), 1) for fold in card.folds}
+        try:
+            if self.int8:
+                self._fast = open_session(trunk_file(derived, first, int8=True), threads)
+                properties = self._fast.get_modelmeta().custom_metadata_map
+                self._close_call = float(properties.get(CLOSE_CALL, _CLOSE_CALL))
+            self._trunks = {
+                fold: open_session(trunk_file(derived, fold), threads)
+                for fold in set(map(card.trunk_of, card.folds))
+            }
+            self._heads = {fold: open_session(head_file(derived, fold), 1) for fold in card.folds}
+        except UNOPENABLE:
+            raise Refused(
+                "The model's ONNX files are missing or damaged. Restore a backup, or export the "
+                "model and import it again."
+            ) from None
         with safe_open(folder / TENSORS, "numpy") as file:
             self._familiar = Familiar(
                 file.get_tensor("familiar.mean"), file.get_tensor("familiar.deviation")

@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 import onnxruntime  # type: ignore[import-untyped]
 from onnx import TensorProto, helper, numpy_helper
+from onnxruntime.capi import onnxruntime_pybind11_state as errors  # type: ignore[import-untyped]
 
 DERIVED = "onnx"
 # The property of an int8 trunk that gives the lead, in log probability, that rounding may overturn.
 CLOSE_CALL = "close_call"
+# They have no base class in common.
+UNOPENABLE = errors.NoSuchFile, errors.InvalidProtobuf, errors.InvalidArgument, errors.Fail
 
 
 def trunk_file(derived: Path, fold: int, *, int8: bool = False) -> Path:

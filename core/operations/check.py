@@ -14,7 +14,7 @@ from polypdesk.core import arrivals
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.intake.report import Watch
-from polypdesk.core.network.card import digest_of, read_card
+from polypdesk.core.network.card import digest_of
 from polypdesk.core.operations.holdings import holdings
 from polypdesk.core.pixels.stills import digest
 from polypdesk.db.statements import among, lock
@@ -65,7 +65,7 @@ def check(home: Home, watch: Watch) -> Checked:
     tests: list[tuple[Path, Callable[[Path], object]]] = [
         *((path, partial(_image, sha256)) for path, sha256 in held.images.items()),
         *((path, partial(_clip, sha256, moments[path])) for path, sha256 in held.clips.items()),
-        *((path, read_card) for path in held.models),
+        *((path, _model) for path in held.models),
     ]
     faults: dict[Path, str] = {}
     batches = [tests[start : start + BATCH] for start in range(0, len(tests), BATCH)]
@@ -109,6 +109,13 @@ def _clip(sha256: str, moments: list[int], folder: Path) -> None:
         raise Refused(ALTERED)
     if not all((folder / "moments" / f"{number}.jpg").is_file() for number in moments):
         raise Refused("Pictures of its contact sheet are missing.")
+
+
+def _model(folder: Path) -> None:
+    """This checks the weights against their hash, and opens the ONNX files, which have none."""
+    from polypdesk.core.network.predictor import Predictor
+
+    Predictor(folder)
 
 
 def _problems(session: Session, home: Home, faults: dict[Path, str]) -> list[Problem]:

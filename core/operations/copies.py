@@ -43,7 +43,7 @@ def note(home: Home, copy: Copy) -> None:
 
 
 def notes(home: Home) -> list[Path]:
-    return list((home.path / FOLDER).glob("backup_*.json"))
+    return list((home.path / FOLDER).glob(f"backup_{'?' * 16}.json"))
 
 
 def holding(home: Home, ids: Mapping[str, Collection[int]]) -> list[str]:

@@ -1,5 +1,6 @@
 """The files that rows rely on. Everything else in the data folder can be made again."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,8 @@ from polypdesk.core.models import registry
 from polypdesk.db.tables import Clip, Image, Model
 
 FOLDERS = ("images", "clips", "models")
+# One step of a path that a restore accepts.
+PART = r"/[\w-][\w.-]{0,200}"
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,16 @@ class Holdings:
         yield from self.images
         for folder in self.clips:
             yield folder / "source"
-            yield from folder.glob("moments/*.jpg")
+            yield from _ours(folder, "moments/*.jpg")
         for folder in self.models:
-            yield from list(filter(Path.is_file, folder.rglob("*"))) or [folder / "card.json"]
+            yield from _ours(folder, "**/*") or [folder / "card.json"]
+
+
+def _ours(folder: Path, pattern: str) -> list[Path]:
+    """Less what file managers and NFS leave behind, for which a restore would refuse the backup."""
+    ours = re.compile(f"({PART}){{1,5}}", re.ASCII).fullmatch
+    files = filter(Path.is_file, folder.glob(pattern))
+    return [path for path in files if ours(f"/{path.relative_to(folder).as_posix()}")]
 
 
 def holdings(session: Session, home: Home) -> Holdings:

@@ -26,8 +26,9 @@ from polypdesk.core.intake.report import Watch
 from polypdesk.core.jobs import ledger
 from polypdesk.core.operations import copies
 from polypdesk.core.operations.archive import FORMAT, MANIFEST, PIECE, Manifest, rows_member
-from polypdesk.core.operations.holdings import FOLDERS
+from polypdesk.core.operations.holdings import FOLDERS, PART
 from polypdesk.core.settings import Settings
+from polypdesk.core.suggestions import background
 from polypdesk.db import dump
 from polypdesk.db.engine import BrokenReferences
 from polypdesk.db.migrate import VERSION_TABLE, revision_of, revisions, upgrade
@@ -37,9 +38,8 @@ LONGEST_ROW = 2**27
 LARGEST_MANIFEST = 2**22
 DAMAGED = "The backup is damaged, or was not written by Polypdesk: {}. Nothing was restored."
 
-_PART = r"/[\w-][\w.-]{0,200}"
 _FILE = re.compile(
-    rf"({'|'.join(FOLDERS)})({_PART}){{2,6}}|{copies.FOLDER}/backup_\w{{16}}\.json", re.ASCII
+    rf"({'|'.join(FOLDERS)})({PART}){{2,6}}|{copies.FOLDER}/backup_\w{{16}}\.json", re.ASCII
 )
 
 
@@ -188,6 +188,8 @@ def _load(archive: ZipFile, manifest: Manifest, connection: Connection, watch: W
             session.execute(delete(passing))
         for job in session.scalars(select(Job).where(Job.state.in_(ledger.OPEN))).all():
             ledger.fail(session, job.id, job.attempt, "It had not ended when the backup was made.")
+        for study in session.scalars(select(Study)).all():
+            background.ask(session, study)
         audit.record(session, OPERATOR, "backup.restored")
         session.flush()
     if connection.dialect.name != "sqlite":
