@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sqlalchemy import func, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.curation.snapshots import GROUP, cases_of
@@ -18,7 +18,7 @@ from polypdesk.core.home import Home
 from polypdesk.core.network.card import Card, read_card
 from polypdesk.core.network.examples import CLASSES
 from polypdesk.core.network.store import FeatureStore
-from polypdesk.db.statements import among
+from polypdesk.db.statements import among, rows_among
 from polypdesk.db.tables import Case, Frame, Image, Model, Snapshot, Study, User
 from polypdesk.db.terms import CaseStatus, Role
 
@@ -28,6 +28,15 @@ if TYPE_CHECKING:
 NOT_A_DEVICE = "For research and teaching. Not a medical device."
 # In place of a fold, for a picture that no head is known to have held out.
 _NO_HEAD = -1
+
+_parent, _dropped = aliased(Frame), aliased(Frame)
+# A merge or split leaves dropped frames behind. They show the lesion, and may have been trained on.
+_LEFT_BEHIND = (
+    select(Frame.case_id, Image.sha256)
+    .join_from(Frame, _parent, (_parent.image_id == Frame.image_id) & (_parent.id != Frame.id))
+    .join(_dropped, (_dropped.case_id == _parent.case_id) & _dropped.dropped)
+    .join(Image, Image.id == _dropped.image_id)
+)
 
 
 def live_model(session: Session, study: Study) -> Model | None:
@@ -92,15 +101,18 @@ def heads(
     """
     chosen = select(Case.id, GROUP, Case.study_id).where(among(session, Case.id, case_ids))
     cases = session.connection().execute(chosen).all()
-    pictures = select(GROUP, Image.sha256).join_from(Case, Frame).join(Image)
+    pictures = select(Case.id, GROUP, Image.sha256).join_from(Case, Frame).join(Image)
     pictures = pictures.where(
         among(session, Case.study_id, {study_id for _, _, study_id in cases}),
         among(session, GROUP, {group for _, group, _ in cases}),
         (Case.status != CaseStatus.REPLACED) | among(session, Case.id, case_ids),
     )
-    images = defaultdict(list)
-    for group, sha256 in session.connection().execute(pictures):
+    images, groups = defaultdict(list), {}
+    for case_id, group, sha256 in session.connection().execute(pictures):
         images[group].append(sha256)
+        groups[case_id] = group
+    for case_id, sha256 in rows_among(session, _LEFT_BEHIND, Frame.case_id, groups):
+        images[groups[case_id]].append(sha256)
     trained = _trained(session, home, model)
     folds = {group: _fold(trained, each) for group, each in images.items()}
     return {case: folds.get(group) for case, group, _ in cases if folds.get(group) != _NO_HEAD}

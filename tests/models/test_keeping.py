@@ -1,4 +1,4 @@
-"""Models through damage, backups and reruns."""
+"""Models through damage, backups, reruns and changes to their cases."""
 
 import pytest
 from sqlalchemy import select
@@ -13,7 +13,7 @@ from polypdesk.core.operations.backup import back_up
 from polypdesk.core.operations.check import check
 from polypdesk.core.operations.restore import restore
 from polypdesk.core.settings import Settings
-from polypdesk.db.tables import Frame, Job
+from polypdesk.db.tables import Case, Frame, Job
 from polypdesk.db.terms import JobState
 from tests.harness.clinic import Clinic
 from tests.models.trained import labelled, trained_study
@@ -21,24 +21,18 @@ from tests.models.trained import labelled, trained_study
 pytestmark = pytest.mark.sqlite_only
 
 
-def restored(home, tmp_path):
-    back_up(home, OPERATOR, tmp_path / "backup", Watch())
-    restore(settings := Settings(home=tmp_path / "restored"), tmp_path / "backup", Watch())
-    return Clinic(open_home(settings))
-
-
-def test_what_a_file_manager_leaves_does_not_spoil_a_backup(clinic, home, tiny_model, tmp_path):
+def test_a_model_is_restored_despite_stray_files_and_goes_on_suggesting(
+    clinic, home, tiny_model, tmp_path
+):
     _, model = trained_study(clinic, tiny_model)
     for name in ".DS_Store", "card (copy).json", "onnx/.nfs0001":
         (registry.folder(home, model) / name).touch()
-    checked = check(restored(home, tmp_path).home, Watch())
+    back_up(home, OPERATOR, tmp_path / "backup", Watch())
+    restore(settings := Settings(home=tmp_path / "restored"), tmp_path / "backup", Watch())
+    restored = Clinic(open_home(settings))
+    checked = check(restored.home, Watch())
     assert (checked.models, checked.problems) == (1, [])
-
-
-def test_suggestions_that_were_due_are_made_after_a_restore(clinic, home, tiny_model, tmp_path):
-    trained_study(clinic, tiny_model)
-    queued = select(Job.kind).filter_by(state=JobState.QUEUED)
-    assert restored(home, tmp_path).all(queued) == [Kind.PREDICT]
+    assert restored.all(select(Job.kind).filter_by(state=JobState.QUEUED)) == [Kind.PREDICT]
 
 
 def test_check_finds_a_model_that_cannot_predict(clinic, home, tiny_model):
@@ -69,3 +63,14 @@ def test_a_second_test_sees_the_frames_as_they_now_are(clinic, home, tiny_model)
         [row] = clinic.do(scores.visible, OPERATOR, model, other.id).rows
         calls.append(max(row.probabilities, key=row.probabilities.get))
     assert calls == ["adenoma", "hyperplastic"]
+
+
+def test_a_case_keeps_its_head_when_the_trained_frame_is_left_behind(clinic, home, tiny_model):
+    study, model = trained_study(clinic, tiny_model)
+    old = clinic.all(select(Case).order_by(Case.id))[0]
+    better = labelled(clinic, study, [1000, 1001], [old.label])
+    case = clinic.do(editing.merge, OPERATOR, [old.code, *(each.code for each in better)])
+    trained, one, _ = clinic.all(select(Frame).filter_by(case_id=case.id).order_by(Frame.id))
+    clinic.do(editing.tag_frames, OPERATOR, case, {trained.code: (trained.light, None, True)})
+    parts = [part.id for part in clinic.do(editing.split, OPERATOR, case, [one.code])]
+    assert clinic.do(registry.heads, home, model, parts) == dict.fromkeys(parts, old.fold)
