@@ -17,7 +17,7 @@ from polypdesk.core.home import Home
 from polypdesk.core.intake.report import Report, Watch
 from polypdesk.core.jobs import ledger
 from polypdesk.core.jobs.kinds import Kind, Task
-from polypdesk.db.tables import DrawnMask, Job, Study, User
+from polypdesk.db.tables import Case, DrawnMask, Frame, Job, Study, User
 from polypdesk.db.terms import JobState, Role
 
 ALREADY_PACKED = (".png", ".jpg", ".xlsx", ".parquet")
@@ -96,7 +96,10 @@ def download(session: Session, admin: User, home: Home, code: str) -> tuple[Path
     if job.kind == Kind.EXPORT and job.state == JobState.DONE:
         path, order = _path(home, session.get_one(Study, job.study_id), job), order_of(job)
         if path.exists():
-            later = select(DrawnMask.id).filter_by(study_id=job.study_id)
+            # A mask on one image holds in every study that has the image.
+            shown = select(Frame.image_id).join(Case).where(Case.study_id == job.study_id)
+            own = (DrawnMask.study_id == job.study_id) | DrawnMask.image_id.in_(shown)
+            later = select(DrawnMask.id).where(own)
             if order.masked and session.scalar(later.where(DrawnMask.created_at > job.started_at)):
                 raise Outdated("A mask was drawn after this export began. Make a new one.")
             suffix = "-identified" * order.identified

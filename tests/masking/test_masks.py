@@ -173,6 +173,12 @@ def test_a_mask_drawn_later_holds_in_an_earlier_snapshot_and_a_stored_export(cli
     assert files_of(third) == files_of(second)
     assert files_of(exported(clinic, study, Format.BLIND)[0]) == files_of(first)
 
+    clinic.do(stored.download, OPERATOR, home, job.code)
+    clinic.files(twin := clinic.study("Twin"), {"twin.png": as_png(0)})
+    clinic.do(checking.draw, OPERATOR, twin, frame(clinic, "twin"), SPOT, spread=False)
+    with pytest.raises(NotFound, match="A mask was drawn after"):
+        clinic.do(stored.download, OPERATOR, home, job.code)
+
 
 def test_erasure_takes_a_patients_masks_but_leaves_others_covered(clinic, study, home):
     exported(clinic, study, Format.BLIND)
