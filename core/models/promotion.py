@@ -82,6 +82,8 @@ def roll_back(session: Session, admin: User, study: Study) -> Model | None:
     if current is None:
         raise Refused("No model is live, so there is nothing to roll back.")
     current.went_live_at = None
+    if earlier:
+        earlier.went_live_at = now()
     _switch(session, study, earlier)
     audit.record(session, admin, "model.rolled_back", study_id=study.id, model_id=current.id)
     return earlier

@@ -58,7 +58,9 @@ def test_a_model_goes_live_above_chance_and_stays_until_one_is_no_worse(clinic, 
     clinic.do(promotion.promote, OPERATOR, worse)
     history = [live(clinic, study)]
     for _ in range(3):
-        clinic.do(promotion.roll_back, OPERATOR, study)
+        back = clinic.do(promotion.roll_back, OPERATOR, study)
+        # By which the Models page knows to show it, and not the newest.
+        assert back is None or back.went_live_at > max(clinic.all(select(Model.created_at)))
         history.append(live(clinic, study))
     assert history == [3, 4, 2, None]
     with pytest.raises(Refused, match="nothing to roll back"):
