@@ -1,6 +1,5 @@
 """The web process: Streamlit, behind the guard and beside our own routes."""
 
-import gc
 import logging
 from typing import Any
 from urllib.parse import urlsplit
@@ -26,6 +25,7 @@ from polypdesk.app.routes import (
     transfers,
 )
 from polypdesk.app.routes.api import refusal
+from polypdesk.core.collector import collect_as_usual
 from polypdesk.core.durable import FULL_DISK, disk_is_full
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
@@ -83,7 +83,7 @@ def run(home: Home, *, notice: str | None = None) -> None:
     def main() -> None:
         navigation.run(home, simulated=notice is not None)
 
-    gc.freeze()  # what is loaded by now stays, and need not be scanned again and again
+    collect_as_usual()
     st.App(
         main,
         routes=routes(home, notice=notice),

@@ -5,11 +5,19 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_USUAL = gc.get_threshold()[0]
+
 
 def collect_seldom() -> None:
     """Call as a process starts. Searching for cycles would take a fifth of its start and end."""
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+
+
+def collect_as_usual() -> None:
+    """Call once a server has started. What is loaded by now stays, and is not searched again."""
+    gc.freeze()
+    gc.set_threshold(_USUAL)
 
 
 @contextmanager

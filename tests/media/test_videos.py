@@ -56,13 +56,14 @@ def test_each_frame_of_a_case_with_several_videos_plays_its_own(clinic):
         lengths = []
         for path in dict.fromkeys(played):
             with av.open(path) as file:
-                lengths.append(round(file.duration / av.time_base))
-        return lengths
+                lengths.append(file.duration / av.time_base)
+        return pytest.approx(lengths, abs=0.5)
 
     study = clinic.study()
     clip = procedure(clinic, study)
-    cuts = [cut(clinic, clip, 2, 4, [3]).code, cut(clinic, clip, 20, 25, [22]).code]
-    assert seconds(clinic.do(editing.merge, OPERATOR, cuts)) == [2, 5]
+    cuts = [cut(clinic, clip, 2, 4, [3]), cut(clinic, clip, 20, 25, [22])]
+    merged = clinic.do(editing.merge, OPERATOR, [each.code for each in cuts])
+    assert seconds(merged) == [each.end - each.start for each in cuts]
     clinic.files(
         clinic.study("Folders"), {"a/1.mp4": video(4), "a/2.mp4": video(8, 1)}, case_per="folder"
     )
