@@ -17,8 +17,9 @@ from tests.harness.clinic import Clinic
 from tests.harness.server import Server
 
 READS, DECISIONS, RUNS = 40, 20, 3
+CHART = ".scatterlayer .point"
 # A page is open once its script has ended, what it fetches has come, and it has stopped changing.
-OPEN = """async (address) => {
+OPEN = """async ([address, awaited]) => {
   const app = document.querySelector("[data-testid=stApp]"), start = performance.now();
   let last = start, fetching = 0;
   const touch = () => (last = performance.now());
@@ -29,7 +30,8 @@ OPEN = """async (address) => {
   window.fetch = (...given) => (fetching++, fetch(...given).finally(() => fetching--));
   history.pushState(null, "", address);
   dispatchEvent(new PopStateEvent("popstate"));
-  const busy = () => fetching || app.dataset.testScriptState !== "notRunning" || last === start;
+  const busy = () => fetching || app.dataset.testScriptState !== "notRunning" || last === start ||
+    app.querySelector("[data-testid=stSkeleton]") || !app.querySelector(awaited);
   while (busy() || performance.now() - last < 400) await new Promise((go) => setTimeout(go, 50));
   changes.disconnect(), loads.disconnect(), (window.fetch = fetch);
   return (last - start) / 1000;
@@ -79,7 +81,7 @@ def _openings(browser: Browser, server: Server, clinic: Clinic, study: Study) ->
 
 
 def _open(page: Page, address: str) -> float:
-    seconds: float = page.evaluate(OPEN, address)
+    seconds: float = page.evaluate(OPEN, [address, CHART if "/agreement" in address else "*"])
     assert not page.get_by_test_id("stAlertContentError").count(), address
     return seconds
 
