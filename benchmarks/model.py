@@ -7,6 +7,7 @@ on half of the lesions and timed on the others. Otherwise the frames are generat
 import copy
 import io
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -87,10 +88,16 @@ def inference(options: Options, scratch: Path) -> Iterator[Figure]:
         known, new = lesions[:half], lesions[half:]
     store = FeatureStore(scratch / "features")
     train(examples_of(known, 0), work=scratch / "work", out=scratch / "model", store=store)
-    yield from beside_eager(scratch / "model", [frame for each in new for frame in each.frames])
+    frames, cores = [frame for each in new for frame in each.frames], torch.get_num_threads()
+    yield from beside_eager(scratch / "model", frames, "one at a time", at_once=1)
+    torch.set_num_threads(1)
+    yield from beside_eager(scratch / "model", frames, "one on each core", at_once=cores)
+    torch.set_num_threads(cores)
 
 
-def beside_eager(folder: Path, frames: Sequence[Source]) -> Iterator[Figure]:
+def beside_eager(
+    folder: Path, frames: Sequence[Source], how: str, *, at_once: int
+) -> Iterator[Figure]:
     """All start from pixels at the input size, and run the trunk and every head."""
     model, predictor = load_model(folder), Predictor(folder, threads=torch.get_num_threads())
     card, size = model.card, model.card.recipe.size
@@ -119,18 +126,20 @@ def beside_eager(folder: Path, frames: Sequence[Source]) -> Iterator[Figure]:
     labels: list[list[str]] = [[], [], []]
     seconds = [0.0] * 3
     # By turns, so that a busy spell of the machine falls on all.
-    for at in range(0, len(ready), 25):
-        for side, predict in enumerate((ours, partial(eager, plain), partial(eager, tuned))):
-            predict(ready[0])
-            start = perf_counter()
-            labels[side] += map(predict, ready[at : at + 25])
-            seconds[side] += perf_counter() - start
+    with ThreadPoolExecutor(at_once) as pool:
+        for at in range(0, len(ready), 26):
+            for side, predict in enumerate((ours, partial(eager, plain), partial(eager, tuned))):
+                list(pool.map(predict, ready[:at_once]))
+                start = perf_counter()
+                labels[side] += pool.map(predict, ready[at : at + 26])
+                seconds[side] += perf_counter() - start
     fast, slow, less_slow = (1000 * each / len(ready) for each in seconds)
-    job = f"Predict a frame, mean of {len(ready)}, {'int8' if predictor.int8 else 'float'} trunk"
+    job = f"Predict {len(ready)} frames in {'int8' if predictor.int8 else 'float'}, {how}, mean"
     yield Figure(job, fast, "ms", slow / 5, peer="Eager PyTorch", theirs=slow)
     yield Figure(job, fast, "ms", peer="Eager PyTorch, channels last", theirs=less_slow)
     same = 100 * float(np.mean(np.equal(labels[0], labels[1])))
-    yield Figure("The same top class as eager PyTorch", same, "%", 99, more_is_better=True)
+    if at_once == 1:
+        yield Figure("The same top class as eager PyTorch", same, "%", 99, more_is_better=True)
 
 
 def generated(count: int) -> list[Lesion]:

@@ -84,8 +84,8 @@ def card(home: Home, model: Model) -> Card:
     return _card(folder(home, model))
 
 
-def predictor(home: Home, model: Model, *, threads: int = 1) -> "Predictor":
-    return _predictor(folder(home, model), feature_store(home).folder, threads)
+def predictor(home: Home, model: Model) -> "Predictor":
+    return _predictor(folder(home, model), feature_store(home).folder)
 
 
 def heads(
@@ -165,7 +165,7 @@ _card = lru_cache(maxsize=8)(read_card)
 
 
 @lru_cache(maxsize=2)
-def _predictor(path: Path, features: Path, threads: int) -> "Predictor":
+def _predictor(path: Path, features: Path) -> "Predictor":
     from polypdesk.core.network.predictor import Predictor
 
-    return Predictor(path, store=FeatureStore(features), threads=threads)
+    return Predictor(path, store=FeatureStore(features))
