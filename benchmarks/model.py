@@ -127,11 +127,12 @@ def beside_eager(
     seconds = [0.0] * 3
     # By turns, so that a busy spell of the machine falls on all.
     with ThreadPoolExecutor(at_once) as pool:
+        each_of = pool.map if at_once > 1 else map
         for at in range(0, len(ready), 26):
             for side, predict in enumerate((ours, partial(eager, plain), partial(eager, tuned))):
-                list(pool.map(predict, ready[:at_once]))
+                list(each_of(predict, ready[:at_once]))
                 start = perf_counter()
-                labels[side] += pool.map(predict, ready[at : at + 26])
+                labels[side] += each_of(predict, ready[at : at + 26])
                 seconds[side] += perf_counter() - start
     fast, slow, less_slow = (1000 * each / len(ready) for each in seconds)
     job = f"Predict {len(ready)} frames in {'int8' if predictor.int8 else 'float'}, {how}, mean"
