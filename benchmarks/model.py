@@ -88,18 +88,16 @@ def inference(options: Options, scratch: Path) -> Iterator[Figure]:
         known, new = lesions[:half], lesions[half:]
     store = FeatureStore(scratch / "features")
     train(examples_of(known, 0), work=scratch / "work", out=scratch / "model", store=store)
-    frames, cores = [frame for each in new for frame in each.frames], torch.get_num_threads()
-    yield from beside_eager(scratch / "model", frames, "one at a time", at_once=1)
-    torch.set_num_threads(1)
-    yield from beside_eager(scratch / "model", frames, "one on each core", at_once=cores)
-    torch.set_num_threads(cores)
+    yield from beside_eager(scratch / "model", [frame for each in new for frame in each.frames])
 
 
-def beside_eager(
-    folder: Path, frames: Sequence[Source], how: str, *, at_once: int
-) -> Iterator[Figure]:
-    """All start from pixels at the input size, and run the trunk and every head."""
-    model, predictor = load_model(folder), Predictor(folder, threads=torch.get_num_threads())
+def beside_eager(folder: Path, frames: Sequence[Source]) -> Iterator[Figure]:
+    """All start from pixels at the input size, and run the trunk and every head.
+
+    The product gives each core a frame of its own. PyTorch is quicker with all cores on one frame.
+    """
+    model, cores = load_model(folder), torch.get_num_threads()
+    predictor, sharing = Predictor(folder), Predictor(folder, threads=cores)
     card, size = model.card, model.card.recipe.size
 
     tuned = model.trunks[card.folds[0]]
@@ -118,29 +116,34 @@ def beside_eager(
         ]
         return card.classes[int(torch.cat(chances).mean(dim=0).argmax())]
 
-    def ours(source: Source) -> str:
+    def ours(predictor: Predictor, source: Source) -> str:
         return predictor.predict(source).label
 
     square = Box(0, 0, size, size)
     ready = [replace(f, load=Image.fromarray(f.pixels(size)).copy, crop=square) for f in frames]
-    labels: list[list[str]] = [[], [], []]
-    seconds = [0.0] * 3
-    # By turns, so that a busy spell of the machine falls on all.
-    with ThreadPoolExecutor(at_once) as pool:
-        each_of = pool.map if at_once > 1 else map
+    labels: list[list[str]] = [[], [], [], []]
+    seconds = [0.0] * 4
+    with ThreadPoolExecutor(cores) as pool:
+        sides = (
+            partial(pool.map, partial(ours, predictor)),
+            partial(map, partial(ours, sharing)),
+            *(partial(map, partial(eager, trunk)) for trunk in (plain, tuned)),
+        )
+        # By turns, so that a busy spell of the machine falls on all.
         for at in range(0, len(ready), 26):
-            for side, predict in enumerate((ours, partial(eager, plain), partial(eager, tuned))):
-                list(each_of(predict, ready[:at_once]))
+            for side, predict in enumerate(sides):
+                list(predict(ready[:cores]))
                 start = perf_counter()
-                labels[side] += each_of(predict, ready[at : at + 26])
+                labels[side] += predict(ready[at : at + 26])
                 seconds[side] += perf_counter() - start
-    fast, slow, less_slow = (1000 * each / len(ready) for each in seconds)
-    job = f"Predict {len(ready)} frames in {'int8' if predictor.int8 else 'float'}, {how}, mean"
-    yield Figure(job, fast, "ms", slow / 5, peer="Eager PyTorch", theirs=slow)
-    yield Figure(job, fast, "ms", peer="Eager PyTorch, channels last", theirs=less_slow)
-    same = 100 * float(np.mean(np.equal(labels[0], labels[1])))
-    if at_once == 1:
-        yield Figure("The same top class as eager PyTorch", same, "%", 99, more_is_better=True)
+    apart, shared, slow, less_slow = (1000 * each / len(ready) for each in seconds)
+    job = f"Predict {len(ready)} frames in {'int8' if predictor.int8 else 'float'}"
+    for how, fast in ("one on each core", apart), ("one at a time", shared):
+        yield Figure(f"{job}, {how}", fast, "ms", slow / 5, peer="Eager PyTorch", theirs=slow)
+    tidier = {"peer": "Eager PyTorch, channels last", "theirs": less_slow}
+    yield Figure(f"{job}, one on each core", apart, "ms", **tidier)
+    same = 100 * float(np.mean(np.equal(labels[0], labels[2])))
+    yield Figure("The same top class as eager PyTorch", same, "%", 99, more_is_better=True)
 
 
 def generated(count: int) -> list[Lesion]:
