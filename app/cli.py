@@ -1,5 +1,6 @@
 """The command line."""
 
+import io
 import os
 import sys
 
@@ -45,6 +46,8 @@ app.add_typer(people.studies, name="study")
 def main() -> None:
     os.umask(0o077)
     collect_seldom()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the terminal's alphabet
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with refusing_a_full_disk():
             app()
