@@ -7,10 +7,11 @@ from sqlalchemy import select
 
 from polypdesk.core.errors import NotFound, Refused
 from polypdesk.core.home import Home
+from polypdesk.core.images import frames_of
 from polypdesk.core.intake.report import Report
 from polypdesk.core.jobs.kinds import Task
 from polypdesk.core.pixels.picture import Box
-from polypdesk.db.tables import Case, Clip, Frame
+from polypdesk.db.tables import Case, Clip
 from polypdesk.db.terms import CaseStatus
 
 
@@ -20,8 +21,7 @@ def behind_frame(home: Home, case_id: int, number: str) -> Path:
         case = session.get_one(Case, case_id)
         if case.clip_id is None:
             raise NotFound("This case has no video.")
-        shown = select(Frame).filter_by(case_id=case_id, dropped=False).order_by(Frame.id)
-        frame = {str(n): each for n, each in enumerate(session.scalars(shown))}.get(number)
+        frame = {str(n): each for n, (each, _) in enumerate(frames_of(session, case))}.get(number)
         if frame and frame.clip_id and frame.time is not None:
             clip = session.get_one(Clip, frame.clip_id)
             # A merged case has one stretch itself. The cases that it replaced keep the others.

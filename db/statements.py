@@ -1,7 +1,7 @@
 """The few statements that SQLite and PostgreSQL spell differently, or that need a fast path."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, reduce
 from typing import Any
 
 from sqlalchemy import (
@@ -10,8 +10,10 @@ from sqlalchemy import (
     Row,
     Select,
     SQLColumnExpression,
+    Text,
     any_,
     bindparam,
+    cast,
     func,
     insert,
     select,
@@ -62,6 +64,12 @@ def _among(
         return column.in_(select(each.c.value))
     kind = select(column).selected_columns[0].type
     return column == any_(bindparam(name, values, postgresql.ARRAY(kind)))
+
+
+def side_by_side(separator: str, *columns: Any) -> ColumnElement[str]:
+    """The columns as one text, which is quicker to fetch than each of them. Null is empty."""
+    texts: list[ColumnElement[str]] = [func.coalesce(cast(each, Text), "") for each in columns]
+    return reduce(lambda left, right: left.concat(separator).concat(right), texts)
 
 
 def insert_new(session: Session, table: type[Base]) -> sqlite.Insert | postgresql.Insert:

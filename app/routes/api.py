@@ -14,6 +14,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
 
+from polypdesk.core import playback
 from polypdesk.core.errors import Forbidden, NotFound, Refused
 from polypdesk.core.home import Home
 from polypdesk.core.studies import get_study
@@ -77,6 +78,12 @@ def anonymous_file(path: Path, media_type: str) -> Response:
     """A file without its time, which would tell the order of import."""
     headers = {"Last-Modified": "Thu, 01 Jan 1970 00:00:00 GMT", "ETag": '"0"'}
     return FileResponse(path, media_type=media_type, headers=headers)
+
+
+def video_of(call: Call, case_id: int) -> Response:
+    """The stretch behind the frame that the query names. The caller has checked the case."""
+    number = call.request.query_params.get("frame", "0")
+    return anonymous_file(playback.behind_frame(call.home, case_id, number), "video/mp4")
 
 
 def refusal(_: Request, error: Exception) -> Response:

@@ -3,8 +3,8 @@
 from pydantic import NonNegativeInt, TypeAdapter
 from starlette.responses import Response
 
-from polypdesk.app.routes.api import Call, anonymous_file, api
-from polypdesk.core import images, playback
+from polypdesk.app.routes.api import Call, anonymous_file, api, video_of
+from polypdesk.core import images
 from polypdesk.core.library import browsing, cutting, videos
 
 CUT = TypeAdapter(cutting.Cut)
@@ -23,8 +23,7 @@ def frame(call: Call) -> Response:
 def video(call: Call) -> Response:
     with call.home.db.read() as session:
         case = browsing.get_case(session, call.user, call["case"])
-    number = call.request.query_params.get("frame", "0")
-    return anonymous_file(playback.behind_frame(call.home, case.id, number), "video/mp4")
+    return video_of(call, case.id)
 
 
 def moment(call: Call) -> Response:

@@ -6,9 +6,9 @@ from pydantic import TypeAdapter
 from sqlalchemy.orm import Session
 from starlette.responses import Response
 
-from polypdesk.app.routes.api import Call, anonymous_file, api
+from polypdesk.app.routes.api import Call, api, video_of
 from polypdesk.app.routes.reading import FINDINGS
-from polypdesk.core import images, playback
+from polypdesk.core import images
 from polypdesk.core.practice import attempts
 from polypdesk.core.reading.hints import hint
 from polypdesk.db.tables import Case
@@ -40,8 +40,7 @@ def frame(call: Call) -> Response:
 def video(call: Call) -> Response:
     with call.home.db.read() as session:
         case = _case(call, session)
-    number = call.request.query_params.get("frame", "0")
-    return anonymous_file(playback.behind_frame(call.home, case.id, number), "video/mp4")
+    return video_of(call, case.id)
 
 
 def findings_hint(call: Call) -> object:

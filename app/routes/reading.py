@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, TypeAdapter
 from starlette.responses import JSONResponse, Response
 
-from polypdesk.app.routes.api import Call, anonymous_file, api
-from polypdesk.core import images, playback
+from polypdesk.app.routes.api import Call, api, video_of
+from polypdesk.core import images
 from polypdesk.core.reading import cards, queue, reads
 from polypdesk.core.reading.protocol import protocol_of
 from polypdesk.core.suggestions import showing
@@ -77,8 +77,7 @@ def frame(call: Call) -> Response:
 def video(call: Call) -> Response:
     with call.home.db.read() as session:
         assignment = cards.assignment_of(session, call.user, call["ticket"])
-    number = call.request.query_params.get("frame", "0")
-    return anonymous_file(playback.behind_frame(call.home, assignment.case_id, number), "video/mp4")
+    return video_of(call, assignment.case_id)
 
 
 def hint(call: Call) -> object:

@@ -30,7 +30,7 @@ from polypdesk.core.reading.protocol import Protocol
 from polypdesk.core.statistics.reads import Ints
 from polypdesk.core.suggestions.sway import advised
 from polypdesk.core.tables.cells import key
-from polypdesk.db.statements import among
+from polypdesk.db.statements import among, side_by_side
 from polypdesk.db.tables import (
     Assignment,
     Case,
@@ -106,14 +106,6 @@ def numbers(lines: str) -> Ints:
     return np.fromstring(lines, dtype=np.intp, sep="\n")
 
 
-def _words(*columns: Any) -> ColumnElement[str]:
-    first, *others = (func.coalesce(cast(column, Text), "") for column in columns)
-    line: ColumnElement[str] = first
-    for other in others:
-        line = line + "|" + other
-    return line
-
-
 def _distinct(texts: Iterable[str]) -> tuple[list[str], Ints]:
     """The distinct lines of these texts, and which of them each line is."""
     lines = list(chain.from_iterable(text.split("\n") for text in texts if text))
@@ -123,7 +115,8 @@ def _distinct(texts: Iterable[str]) -> tuple[list[str], Ints]:
 
 def _cases(session: Session, study: Study) -> Cases:
     in_use = Case.study_id == study.id, Case.status.in_(IN_USE)
-    kind = _words(
+    kind = side_by_side(
+        "|",
         Case.label,
         Case.source,
         case((Case.patient.is_not(None), 1)),

@@ -157,10 +157,7 @@ def _record_again(
     }
     session.add_all(again.values())
     session.flush()
-    asides = select(Decision).join_from(Case, Decision, labels.STANDING_DECISION)
-    asides = asides.where(
-        Decision.sets_histology_aside, among(session, Decision.histology_id, again)
-    )
+    asides = labels.ASIDES.where(among(session, Decision.histology_id, again))
     for ruling in session.scalars(asides).all():
         columns = Decision.__table__.columns.keys()
         same = {key: getattr(ruling, key) for key in columns if key not in ("id", "created_at")}

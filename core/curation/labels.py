@@ -186,6 +186,12 @@ STANDING_DECISION = (
     Decision.id
     == select(func.max(Decision.id)).filter_by(case_id=Case.id).correlate(Case).scalar_subquery()
 )
+# The standing decisions that set a histology record aside, whether or not that record stands.
+ASIDES = (
+    select(Decision)
+    .join_from(Case, Decision, STANDING_DECISION)
+    .where(Decision.sets_histology_aside)
+)
 # A reader counts with their unaided read, or their aided one if they have no other.
 COUNTED_READ = Read.id == func.coalesce(Assignment.unaided_read_id, Assignment.read_id)
 

@@ -3,19 +3,19 @@
 import datetime as dt
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache, reduce
+from functools import cache, lru_cache
 from operator import attrgetter
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Integer, Text, cast, func, null, select
+from sqlalchemy import Integer, cast, null, select
 from sqlalchemy.orm import Session
 
 from polypdesk.core.curation.snapshots import FrozenCase, FrozenFrame
 from polypdesk.core.exports import file_names
 from polypdesk.core.exports.pseudonyms import group_pseudonym, patient_pseudonym
 from polypdesk.core.pixels.picture import Box
-from polypdesk.db.statements import among
+from polypdesk.db.statements import among, side_by_side
 from polypdesk.db.tables import Frame, Histology, Image, Read, Study, User
 
 BATCH = 1000
@@ -169,18 +169,13 @@ class Contents:
         return {row[0]: row[1:] for row in rows}
 
 
-def _joined(separator: str, *columns: Any) -> ColumnElement[str]:
-    texts: list[ColumnElement[str]] = [func.coalesce(cast(each, Text), "") for each in columns]
-    return reduce(lambda left, right: left.concat(separator).concat(right), texts)
-
-
 # A read's small columns travel as two texts, which most reads share and so are parsed once.
-_OPINION = _joined(
+_OPINION = side_by_side(
     "|",
     *(Read.round, Read.level, Read.kind, Read.answer, cast(Read.aided, Integer)),
     *(cast(Read.flagged, Integer), Read.protocol_version, Read.findings),
 )
-_ON_FRAMES = _joined(",", Read.boxes, Read.frames_seen, Read.frames_without_lesion)
+_ON_FRAMES = side_by_side(",", Read.boxes, Read.frames_seen, Read.frames_without_lesion)
 
 
 @lru_cache(maxsize=4096)

@@ -181,10 +181,8 @@ def _inherit_histology(
     if not texts:
         return
     histology.record(session, admin, study, {heir.id: next(iter(texts.values()))}, imported=False)
-    asides = select(Decision).join_from(Case, Decision, labels.STANDING_DECISION)
-    asides = asides.join(Histology, labels.STANDING_HISTOLOGY).where(
-        Case.id.in_(texts), Decision.sets_histology_aside, Decision.histology_id == Histology.id
-    )
+    asides = labels.ASIDES.join(Histology, labels.STANDING_HISTOLOGY)
+    asides = asides.where(Case.id.in_(texts), Decision.histology_id == Histology.id)
     rulings = session.scalars(asides).all()
     if len(rulings) == len(texts):
         session.add(
