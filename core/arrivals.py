@@ -13,11 +13,8 @@ from sqlalchemy.orm import Session
 
 from polypdesk.core.durable import write_durably
 from polypdesk.core.home import Home
-from polypdesk.db.statements import among, lock
+from polypdesk.db.statements import STORE_LOCK, among, lock
 from polypdesk.db.tables import Clip, Image, random_code
-
-# Held by whoever adds or removes images, which studies share. Take it before a study's lock.
-STORE_LOCK = -3
 
 
 def announce(home: Home, targets: Iterable[Path]) -> None:

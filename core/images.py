@@ -8,14 +8,13 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from polypdesk.core import arrivals
-from polypdesk.core.arrivals import STORE_LOCK as STORE_LOCK
 from polypdesk.core.durable import sync, write_ahead
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.image_cache import ImageCache
 from polypdesk.core.pixels import views
 from polypdesk.core.pixels.picture import Box, Picture
-from polypdesk.db.statements import among, insert_many, lock
+from polypdesk.db.statements import STORE_LOCK, among, insert_many, lock
 from polypdesk.db.tables import Case, Frame, Image
 
 CROPS = ImageCache("crops", 4 * 2**30)

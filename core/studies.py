@@ -10,12 +10,12 @@ from sqlalchemy.orm import Session
 from polypdesk.core import audit
 from polypdesk.core.accounts.links import password_link
 from polypdesk.core.accounts.roles import may, require
-from polypdesk.core.accounts.users import ACCOUNTS_LOCK, add_or_adopt
+from polypdesk.core.accounts.users import add_or_adopt
 from polypdesk.core.curation import labels
 from polypdesk.core.errors import NotFound, Refused
 from polypdesk.core.names import clean_name, counted, fold
 from polypdesk.core.reading.protocol import PRESETS, Preset, Protocol, protocol_of
-from polypdesk.db.statements import lock
+from polypdesk.db.statements import ACCOUNTS_LOCK, lock
 from polypdesk.db.tables import Assignment, Enrolment, ProtocolVersion, Study, User, now
 from polypdesk.db.terms import Level, Role, Turn
 

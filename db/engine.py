@@ -8,14 +8,15 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from typing import Any
 
 from pydantic_core import from_json, to_json
-from sqlalchemy import URL, Connection, Engine, create_engine, event, func, inspect, select
+from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect
 from sqlalchemy.exc import DatabaseError, DisconnectionError, OperationalError
 from sqlalchemy.orm import Session
 from sqlalchemy.pool import ConnectionPoolEntry
 
+from polypdesk.db.statements import REBUILD_LOCK, TAKE_LOCK
+
 SQLITE_WAIT_SECONDS = 120
 IDLE_SECONDS = 1
-REBUILD_LOCK = -1
 
 
 class BrokenReferences(Exception):
@@ -79,7 +80,7 @@ class Database:
                 connection.connection.cursor().execute("PRAGMA foreign_keys = OFF")
             with connection.begin():
                 if not self.sqlite:
-                    connection.execute(select(func.pg_advisory_xact_lock(REBUILD_LOCK)))
+                    connection.execute(TAKE_LOCK, {"key": REBUILD_LOCK})
                 yield connection
                 if self.sqlite and _dangling(connection):
                     raise BrokenReferences

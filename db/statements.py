@@ -24,7 +24,11 @@ from sqlalchemy.orm import QueryableAttribute, Session
 
 from polypdesk.db.tables import Base
 
-_LOCK = text("SELECT pg_advisory_xact_lock(:key)")
+TAKE_LOCK = text("SELECT pg_advisory_xact_lock(:key)")
+# A study's lock is its id. These others are taken before it.
+REBUILD_LOCK = -1  # to change the tables themselves
+ACCOUNTS_LOCK = -2  # to change users, or to name a study
+STORE_LOCK = -3  # to add or remove images, which studies share
 
 
 def _on_sqlite(session: Session) -> bool:
@@ -79,7 +83,10 @@ def insert_new(session: Session, table: type[Base]) -> sqlite.Insert | postgresq
 
 
 def insert_many(session: Session, table: type[Base], rows: Sequence[Mapping[str, Any]]) -> None:
-    """Insert rows that all have the same keys, without making objects of them."""
+    """Insert rows that all have the same keys, without making objects of them.
+
+    Unlike `bulk.insert_rows`, it applies every default and costs a few rows nothing extra.
+    """
     if rows:
         session.flush()
         session.connection().execute(insert(table), rows)
@@ -88,5 +95,5 @@ def insert_many(session: Session, table: type[Base], rows: Sequence[Mapping[str,
 def lock(session: Session, key: int) -> None:
     """Hold `key` until the transaction ends. On SQLite a writer already holds everything."""
     if not _on_sqlite(session) and (session.get_transaction(), key) not in session.info:
-        session.execute(_LOCK, {"key": key})
+        session.execute(TAKE_LOCK, {"key": key})
         session.info[session.get_transaction(), key] = "held"

@@ -13,7 +13,7 @@ from polypdesk.core import audit
 from polypdesk.core.accounts import links, sign_ins, users
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
-from polypdesk.db.statements import lock
+from polypdesk.db.statements import ACCOUNTS_LOCK, lock
 from polypdesk.db.tables import User
 
 
@@ -25,7 +25,7 @@ class Identity(NamedTuple):
 def sign_in(home: Home, identity: Identity) -> str:
     """Returns the new sign-in's token."""
     with home.db.write() as session:
-        lock(session, users.ACCOUNTS_LOCK)
+        lock(session, ACCOUNTS_LOCK)
         user = _owner(session, identity)
         if user and user.active:
             return sign_ins.start(session, user)
@@ -39,7 +39,7 @@ def sign_in(home: Home, identity: Identity) -> str:
 def join(home: Home, identity: Identity, link: str) -> str:
     """It replaces the password, so that whoever the provider locks out is locked out here too."""
     with home.db.write() as session:
-        lock(session, users.ACCOUNTS_LOCK)
+        lock(session, ACCOUNTS_LOCK)
         user = links.link_owner(session, link)
         if user is None:
             raise Refused("The first admin needs a password. Open the link again.")

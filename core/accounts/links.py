@@ -10,7 +10,7 @@ from polypdesk.core.accounts import users
 from polypdesk.core.accounts.passwords import hash_token, new_token
 from polypdesk.core.accounts.roles import OPERATOR, require
 from polypdesk.core.errors import NotFound, Refused
-from polypdesk.db.statements import lock
+from polypdesk.db.statements import ACCOUNTS_LOCK, lock
 from polypdesk.db.tables import Link, User, now
 from polypdesk.db.terms import Role
 
@@ -47,7 +47,7 @@ def link_owner(session: Session, token: str) -> User | None:
 
 
 def redeem(session: Session, token: str, *, name: str, password: str) -> User:
-    lock(session, users.ACCOUNTS_LOCK)
+    lock(session, ACCOUNTS_LOCK)
     user = link_owner(session, token) or users.add_or_adopt(session, OPERATOR, name, Role.ADMIN)
     users.set_password(session, user, user, password)
     session.execute(delete(Link).filter_by(token_hash=hash_token(token)))

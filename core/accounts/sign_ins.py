@@ -9,12 +9,12 @@ from sqlalchemy.orm import Session, make_transient_to_detached
 
 from polypdesk.core import audit
 from polypdesk.core.accounts.passwords import hash_token, matches, new_token
-from polypdesk.core.accounts.users import ACCOUNTS_LOCK, find_user
+from polypdesk.core.accounts.users import find_user
 from polypdesk.core.durable import refusing_a_full_disk
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.names import fold
-from polypdesk.db.statements import lock
+from polypdesk.db.statements import ACCOUNTS_LOCK, lock
 from polypdesk.db.tables import Guesses, SignIn, User, now
 
 LONGEST_SIGN_IN = timedelta(hours=24)

@@ -10,11 +10,9 @@ from polypdesk.core.accounts.passwords import hash_password
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.errors import NotFound, Refused
 from polypdesk.core.names import clean_name, fold
-from polypdesk.db.statements import lock
+from polypdesk.db.statements import ACCOUNTS_LOCK, lock
 from polypdesk.db.tables import Assignment, Link, SignIn, User, now
 from polypdesk.db.terms import Role, Turn
-
-ACCOUNTS_LOCK = -2
 
 
 def find_user(session: Session, name: str) -> User | None:

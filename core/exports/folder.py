@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import os
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -12,13 +11,13 @@ from typing import Self
 
 from PIL import Image
 
+from polypdesk.core.cores import THREADS
 from polypdesk.core.errors import Refused
 from polypdesk.core.exports.contents import Still
 from polypdesk.core.exports.order import Order
 from polypdesk.core.home import Home
 from polypdesk.core.pixels.views import encode_png
 
-THREADS = min(8, os.cpu_count() or 1)
 CHECKSUMS = "SHA256SUMS"
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from polypdesk.core import images
+from polypdesk.core.cores import THREADS
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.intake.files import READ_ERRORS, Incoming
@@ -30,7 +31,6 @@ MAX_STILL_BYTES = 256 * 2**20
 SHORT_CLIP_SECONDS = 90
 KEY_FRAMES = 6
 SECONDS_A_LOOSE_FRAME = 10
-THREADS = min(8, os.cpu_count() or 1)
 VIDEOS_AT_ONCE = 2
 PIECE = 2**20
 FILES_A_STEP = 100

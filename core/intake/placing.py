@@ -18,7 +18,7 @@ from polypdesk.core.intake.matching import stem
 from polypdesk.core.intake.report import Report
 from polypdesk.core.names import fold, unused_name
 from polypdesk.core.tables.manifest import ManifestRow
-from polypdesk.db.statements import among, insert_many, lock
+from polypdesk.db.statements import STORE_LOCK, among, insert_many, lock
 from polypdesk.db.tables import Case, Clip, Frame, Image, Moment, Study
 from polypdesk.db.terms import CaseStatus, Light
 
@@ -64,7 +64,7 @@ class Placement:
         self, decoded: Sequence[Decoded], rows: Mapping[Incoming, ManifestRow]
     ) -> list[tuple[Incoming, int]]:
         """Write everything, and return the case of each file, whether new or a duplicate."""
-        lock(self.session, images.STORE_LOCK)
+        lock(self.session, STORE_LOCK)
         lock(self.session, self.study.id)
         self._load(decoded)
         for each in decoded:

@@ -19,7 +19,7 @@ from polypdesk.core.pixels.moments import key_moments
 from polypdesk.core.pixels.picture import Box
 from polypdesk.core.reading import blinding
 from polypdesk.core.reading.seats import assigned
-from polypdesk.db.statements import lock
+from polypdesk.db.statements import STORE_LOCK, lock
 from polypdesk.db.tables import (
     Case,
     CaseChange,
@@ -114,7 +114,7 @@ def cut(home: Home, admin: User, code: str, wanted: Cut) -> str:
         pictures = frames_at(home.clip(clip.code) / "source", times, Box(*clip.field))
         staged = [images.stage(home, each, scratch / each.sha256) for each in pictures]
         with home.db.write() as session:
-            lock(session, images.STORE_LOCK)
+            lock(session, STORE_LOCK)
             lock(session, clip.study_id)
             clip = get_clip(session, admin, code)
             case = _case(session, admin, clip, wanted, moments)

@@ -17,7 +17,7 @@ from polypdesk.core.library.editing import free_name
 from polypdesk.core.models import files as model_files
 from polypdesk.core.names import counted, fold
 from polypdesk.core.operations import copies
-from polypdesk.db.statements import among, lock
+from polypdesk.db.statements import STORE_LOCK, among, lock
 from polypdesk.db.tables import (
     Case,
     CaseChange,
@@ -136,7 +136,7 @@ def erase(
     home: Home, admin: User, study: Study, *, patient: str = "", case: str | None = None
 ) -> Extent:
     with home.db.write() as session:
-        lock(session, images.STORE_LOCK)
+        lock(session, STORE_LOCK)
         lock(session, study.id)
         taken = extent(session, admin, study, patient=patient, case=case)
         jobs = session.scalars(select(Job).filter_by(study_id=study.id)).all()

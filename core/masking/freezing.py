@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from polypdesk.core.cores import THREADS
 from polypdesk.core.curation.snapshots import FrozenCase, FrozenFrame
 from polypdesk.core.home import Home
 from polypdesk.core.intake.report import Watch
@@ -67,7 +68,7 @@ class Masker:
             self.done = SCANNING_SHARE
             return
         todo = self._untrimmed
-        with ThreadPoolExecutor(scanning.THREADS) as pool:
+        with ThreadPoolExecutor(THREADS) as pool:
             for start in range(0, len(todo), scanning.BATCH):
                 self.watch.step(self.done + TRIMMING_SHARE * start / len(todo), "Fitting the masks")
                 batch = todo[start : start + scanning.BATCH]

@@ -1,6 +1,5 @@
 """Searching a study's images for text, each once. It starts only when an admin asks or exports."""
 
-import os
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -10,7 +9,7 @@ from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import require
-from polypdesk.core.arrivals import STORE_LOCK
+from polypdesk.core.cores import THREADS
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.intake.report import Report
@@ -18,12 +17,13 @@ from polypdesk.core.jobs import ledger
 from polypdesk.core.jobs.kinds import Kind, Task
 from polypdesk.core.masking.finding import Line, find_text
 from polypdesk.core.pixels.picture import Box
-from polypdesk.db.statements import among, insert_new, lock
+from polypdesk.db.statements import STORE_LOCK, among, insert_new, lock
 from polypdesk.db.tables import Case, Frame, Image, Job, Scan, Study, User
 from polypdesk.db.terms import CaseStatus, Role
 
 BATCH = 16
-THREADS = min(4, os.cpu_count() or 1)
+# Each has its own copy of the networks in memory.
+SEARCHERS = min(4, THREADS)
 UNSCANNED = ~select(Scan.image_id).where(Scan.image_id == Image.id).exists()
 
 
@@ -64,7 +64,7 @@ def scan(home: Home, image_ids: Collection[int], progress: Callable[[float], Non
         waiting = select(Image.id).where(among(session, Image.id, image_ids), UNSCANNED)
         todo = session.scalars(waiting).all()
     count = 0
-    with ThreadPoolExecutor(THREADS) as pool:
+    with ThreadPoolExecutor(SEARCHERS) as pool:
         for start in range(0, len(todo), BATCH):
             progress(start / len(todo))
             with home.db.read() as session:

@@ -15,7 +15,6 @@ from sqlalchemy import Connection
 
 from polypdesk.core import audit
 from polypdesk.core.accounts.roles import require
-from polypdesk.core.arrivals import STORE_LOCK
 from polypdesk.core.durable import sync
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
@@ -25,7 +24,7 @@ from polypdesk.core.operations.archive import FORMAT, MANIFEST, PIECE, Manifest,
 from polypdesk.core.operations.holdings import holdings
 from polypdesk.db import dump
 from polypdesk.db.migrate import revision_of
-from polypdesk.db.statements import lock
+from polypdesk.db.statements import STORE_LOCK, lock
 from polypdesk.db.tables import User, now, random_code
 from polypdesk.db.terms import Role
 

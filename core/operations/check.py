@@ -1,6 +1,5 @@
 """Verifying the database, and its rows against the files and their hashes."""
 
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -11,16 +10,16 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from polypdesk.core import arrivals
+from polypdesk.core.cores import THREADS
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.intake.report import Watch
 from polypdesk.core.network.card import digest_of
 from polypdesk.core.operations.holdings import holdings
 from polypdesk.core.pixels.stills import digest
-from polypdesk.db.statements import among, lock
+from polypdesk.db.statements import STORE_LOCK, among, lock
 from polypdesk.db.tables import Case, Clip, Frame, Image, Moment
 
-THREADS = min(8, os.cpu_count() or 1)
 BATCH = 64
 ALTERED = "It does not match its hash."
 
@@ -76,7 +75,7 @@ def check(home: Home, watch: Watch) -> Checked:
     strays = found - held.places()
     if faults or strays:
         with home.db.write() as session:
-            lock(session, arrivals.STORE_LOCK)  # files come and go just before their rows do
+            lock(session, STORE_LOCK)  # files come and go just before their rows do
         with home.db.read() as session:
             still = holdings(session, home).places()
             strays = {path for path in strays - still if path.exists()}

@@ -1,12 +1,12 @@
 """Classifying many files on disk."""
 
-import os
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
+from polypdesk.core.cores import THREADS
 from polypdesk.core.durable import refusing_a_full_disk
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
@@ -14,8 +14,6 @@ from polypdesk.core.intake.files import DOCUMENTS, READ_ERRORS, Incoming, on_dis
 from polypdesk.core.intake.report import Report, Watch
 from polypdesk.core.suggestions.classifying import Classified, Classifier, workplace
 from polypdesk.db.tables import Study, User
-
-THREADS = min(8, os.cpu_count() or 1)
 
 
 def classify_files(

@@ -1,6 +1,5 @@
 """The job that gives each case a suggestion by the live model, ahead of any reader."""
 
-import os
 from collections import defaultdict
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +11,7 @@ import numpy as np
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from polypdesk.core.cores import THREADS
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.intake.report import Report, Watch
@@ -31,7 +31,6 @@ from polypdesk.db.terms import CaseStatus, Turn
 # Cases a transaction: small, so that no reader's answer waits long for the database.
 BATCH = 32
 FORGOTTEN_AT_ONCE = 1000
-THREADS = min(8, os.cpu_count() or 1)
 
 
 @dataclass(frozen=True)
