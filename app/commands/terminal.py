@@ -63,7 +63,8 @@ def progress_bar() -> Iterator["Watch"]:
 def conclude(report: "Report", noun: str, *, as_json: bool) -> None:
     """Print an import's outcome, and fail with one line if anything was refused."""
     if as_json:
-        print(json.dumps(asdict(report)))
+        refused = [{"file": each.file, "reason": each.reason} for each in report.refused]
+        print(json.dumps(asdict(report) | {"refused": refused}))
     else:
         print(
             f"{noun}: {report.added:,} added, {report.duplicates:,} already there, "

@@ -12,7 +12,7 @@ from polypdesk.core.curation import histology
 from polypdesk.core.errors import Refused
 from polypdesk.core.intake.directory import Directory
 from polypdesk.core.intake.preview import LabelEffect, label_effect
-from polypdesk.core.intake.report import Report
+from polypdesk.core.intake.report import Refusal, Report
 from polypdesk.core.intake.specimens import Lesion, Match, lesions_of, match_rows
 from polypdesk.core.names import counted
 from polypdesk.core.reading import blinding
@@ -75,7 +75,7 @@ def preview_sheet(
 
 def without_questions(report: Report) -> Report:
     """Rows that wait for an admin's answer are counted in a note, and not as refused."""
-    refused = [each for each in report.refused if not each.reason.endswith(ASKED)]
+    refused = [each for each in report.refused if not each.question]
     asked = len(report.refused) - len(refused)
     notes = [f"{counted(asked, 'row')} raised a question {ASKED}"] * bool(asked)
     return replace(report, refused=refused, notes=report.notes + notes)
@@ -84,15 +84,17 @@ def without_questions(report: Report) -> Report:
 def _tell(
     report: Report, name: str, matches: Sequence[Match], recorded: histology.Recorded
 ) -> None:
+    def ask(row: HistologyRow, question: str) -> None:
+        report.refused.append(Refusal(name, f"Row {row.line}: {question} {ASKED}", question=True))
+
     added, aside = set(recorded.added), 0
     for match in matches:
         if match.question:
-            report.refuse(name, f"Row {match.row.line}: {match.question} {ASKED}")
+            ask(match.row, match.question)
         elif not match.case_ids:
             aside += 1
         elif match.row.text in recorded.unknown:
-            cause = f"The wording {quoted(match.row.text)} is not known. Explain it"
-            report.refuse(name, f"Row {match.row.line}: {cause} {ASKED}")
+            ask(match.row, f"The wording {quoted(match.row.text)} is not known. Explain it")
         elif added.intersection(match.case_ids):
             report.added += 1
             added.difference_update(match.case_ids)

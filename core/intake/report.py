@@ -10,6 +10,8 @@ from sqlalchemy.orm import Session
 class Refusal:
     file: str
     reason: str
+    # Kept until an admin answers it on the Pathology page.
+    question: bool = False
 
 
 @dataclass

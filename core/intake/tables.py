@@ -1,6 +1,6 @@
 """Importing a table of reads or of pathology, and previewing that import."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -38,11 +38,17 @@ class Preview(NamedTuple):
     labels: LabelEffect
 
 
+class _Steps(NamedTuple):
+    """What differs between the two kinds of table."""
+
+    parse: Callable[[Path, TableOptions], Parsed[Any]]
+    confirm: Callable[[Sequence[Any], TableOptions], Sequence[Any]]
+    add: Callable[..., None]
+    preview: Callable[..., LabelEffect]
+
+
 def parse(kind: Kind, path: Path, options: TableOptions) -> Parsed[Any]:
-    choices = options.choices._asdict()
-    if kind == Kind.HISTOLOGY:
-        return read_histology(path, **choices)
-    return read_reads(path, reader=options.reader, meanings=options.meanings, **choices)
+    return _STEPS[kind].parse(path, options)
 
 
 def import_table(
@@ -61,8 +67,7 @@ def import_table(
         rows = _rows(kind, parse(kind, path, options), name, options, report)
         watch.step(0.3, "Storing the rows")
         with home.db.write() as session:
-            add = pathology.add_sheet if kind == Kind.HISTOLOGY else reads.add_reads
-            add(session, admin, study, rows, report, name=name)
+            _STEPS[kind].add(session, admin, study, rows, report, name=name)
             watch.finish(session, report)
         del rows  # or the collector's first pass searches them all
 
@@ -80,8 +85,8 @@ def preview(
     report = Report()
     rows = _rows(kind, parsed, name, options, report)
     with home.db.read() as session:
-        look = pathology.preview_sheet if kind == Kind.HISTOLOGY else reads.preview_reads
-        return Preview(report, look(session, admin, study, rows, report, name=name))
+        labels = _STEPS[kind].preview(session, admin, study, rows, report, name=name)
+    return Preview(report, labels)
 
 
 def _rows(
@@ -90,12 +95,21 @@ def _rows(
     report.notes += parsed.notes
     for number, cause in parsed.refused:
         report.refuse(name, f"Row {number}: {cause}.")
-    if kind == Kind.READS and (options.level or options.levels or options.names):
-        return _as_confirmed(parsed.rows, options)
-    return parsed.rows
+    return _STEPS[kind].confirm(parsed.rows, options)
 
 
-def _as_confirmed(rows: Sequence[ReadRow], options: TableOptions) -> list[ReadRow]:
+def _parse_histology(path: Path, options: TableOptions) -> Parsed[Any]:
+    return read_histology(path, **options.choices._asdict())
+
+
+def _parse_reads(path: Path, options: TableOptions) -> Parsed[Any]:
+    choices = options.choices._asdict()
+    return read_reads(path, reader=options.reader, meanings=options.meanings, **choices)
+
+
+def _confirm_readers(rows: Sequence[ReadRow], options: TableOptions) -> Sequence[ReadRow]:
+    if not (options.level or options.levels or options.names):
+        return rows
     names = {fold(old): new for old, new in options.names.items()}
     levels = {fold(reader): level for reader, level in options.levels.items()}
     readers: dict[str, tuple[str, Level | None]] = {}
@@ -111,3 +125,11 @@ def _as_confirmed(rows: Sequence[ReadRow], options: TableOptions) -> list[ReadRo
         row._replace(reader=readers[row.reader][0], level=row.level or readers[row.reader][1])
         for row in rows
     ]
+
+
+_STEPS = {
+    Kind.READS: _Steps(_parse_reads, _confirm_readers, reads.add_reads, reads.preview_reads),
+    Kind.HISTOLOGY: _Steps(
+        _parse_histology, lambda rows, _: rows, pathology.add_sheet, pathology.preview_sheet
+    ),
+}

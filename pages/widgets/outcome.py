@@ -39,7 +39,7 @@ def show_report(report: Report, noun: str, *, verb: str = "added") -> None:
 
 def outcome_of(job: Job) -> Report | None:
     report = ledger.report_of(job)
-    return without_questions(report) if report and job.kind == ledger.Kind.HISTOLOGY else report
+    return report and without_questions(report)
 
 
 def show_job(visit: Visit, job: Job, *, log: bool = False) -> None:
