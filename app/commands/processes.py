@@ -4,21 +4,14 @@ import logging
 import signal
 import sys
 import tempfile
-import threading
-import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from polypdesk.app.commands.terminal import opened
 from polypdesk.core.errors import Refused
-
-if TYPE_CHECKING:
-    from polypdesk.core.settings import Settings
-
-RESTART_SECONDS = 1
 
 Queues = Annotated[list[str] | None, typer.Option(help="Run only this queue's jobs. Repeatable.")]
 Skipped = Annotated[list[str] | None, typer.Option(help="Leave this queue to others. Repeatable.")]
@@ -42,6 +35,7 @@ def serve(
     from polypdesk.app import preflight, server
     from polypdesk.core.accounts.links import first_admin_link
     from polypdesk.core.home import open_home
+    from polypdesk.core.jobs.lifeline import beside_a_worker
     from polypdesk.core.operations import logs
     from polypdesk.core.settings import load_settings
 
@@ -71,7 +65,7 @@ def serve(
         print(notice or "", flush=True)
         log.info("The server starts on port %d", settings.port)
         if worker:
-            threading.Thread(target=_keep_a_worker, args=[settings, queues], daemon=True).start()
+            stack.enter_context(beside_a_worker(settings, queues))
         with suppress(KeyboardInterrupt):
             server.run(home, notice=notice)
 
@@ -85,15 +79,6 @@ def _chosen(only: list[str] | None, skipped: list[str] | None) -> list[str]:
     if not (chosen := sorted(set(only or known).difference(skipped or []))):
         raise Refused("That leaves the worker no queue.")
     return chosen
-
-
-def _keep_a_worker(settings: "Settings", queues: list[str]) -> None:
-    from polypdesk.core.jobs import lifeline
-
-    while True:
-        with lifeline.spawn(settings, "polypdesk.core.jobs.worker", *queues) as worker:
-            log.warning("The worker stopped with status %d. Starting another.", worker.wait())
-        time.sleep(RESTART_SECONDS)
 
 
 @commands.command()

@@ -2,6 +2,7 @@
 
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -111,6 +112,17 @@ def test_an_import_survives_a_cancel_a_crash_and_a_killed_worker(clinic, server)
     until(lambda: not files_in(clinic.home, "uploads", "scratch", "arrivals"))
     [playback] = clinic.all(select(Job).filter_by(kind=Kind.PLAYBACK))
     assert ledger.report_of(ended(clinic, playback)).added == 1
+
+
+@pytest.mark.sqlite_only
+def test_a_stopped_server_leaves_no_process_behind_to_write_in_its_folder(clinic, server):
+    order(clinic, clinic.study(), slow_files())
+    children = [descendant(server.process, "worker"), descendant(server.process, "run")]
+    server.process.terminate()
+    assert server.process.wait(PATIENCE) == 0
+    for child in children:
+        with suppress(psutil.NoSuchProcess):
+            assert not child.cmdline()
 
 
 def test_an_import_does_not_wait_behind_another_queue_and_a_refusal_is_shown(clinic, worker):
