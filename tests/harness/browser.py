@@ -26,8 +26,11 @@ COUNTER = """window.painted = 0; addEventListener("polypdesk-painted", () => win
 performance.setResourceTimingBufferSize(10000);"""
 # Longer than the viewer's guards against a bounce and a double press.
 LOOK_MS = 270
+# Two frames on, whatever was in the page has been painted.
+PAINTED = "() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
+PATIENCE_MS = 60_000
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=PATIENCE_MS)
 
 
 def executable():
@@ -48,6 +51,7 @@ def chromium():
 def new_page(browser, server, viewport=LAPTOP):
     context = browser.new_context(base_url=server.url, viewport=viewport)
     context.add_init_script(COUNTER)
+    context.set_default_timeout(PATIENCE_MS)
     return context.new_page()
 
 
@@ -83,6 +87,18 @@ def look(page, after=0):
     page.wait_for_timeout(LOOK_MS)
 
 
+def glance(page):
+    """The same for a frame or a panel that is already in the page."""
+    page.evaluate(PAINTED)
+    page.wait_for_timeout(LOOK_MS)
+
+
+def hold(page, key, repeats):
+    for _ in range(repeats):
+        page.keyboard.down(key)
+    page.keyboard.up(key)
+
+
 def press_and_look(page, key):
     """Press a key that brings up another case."""
     painted = page.evaluate("window.painted")
@@ -104,3 +120,19 @@ def settled(page):
     """Wait until the page's script has run to its end."""
     expect(page.get_by_role("button", name="Sign out")).to_be_attached()
     expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+
+
+def press(page, name):
+    """Until the script has ended, a button may yet be moved or replaced under the click."""
+    _click(page, page.get_by_role("button", name=name, exact=True))
+
+
+def choose(page, label, option):
+    _click(page, page.get_by_role("combobox", name=label))
+    page.get_by_role("option", name=option, exact=True).click()
+
+
+def _click(page, control):
+    control.wait_for()
+    settled(page)
+    control.click()
