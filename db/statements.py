@@ -70,6 +70,11 @@ def _among(
     return column == any_(bindparam(name, values, postgresql.ARRAY(kind)))
 
 
+def unindexed(number: SQLColumnExpression[int]) -> ColumnElement[int]:
+    """For a condition that must not choose the index: SQLite takes any study for a small one."""
+    return number + 0
+
+
 def side_by_side(separator: str, *columns: Any) -> ColumnElement[str]:
     """The columns as one text, which is quicker to fetch than each of them. Null is empty."""
     texts: list[ColumnElement[str]] = [func.coalesce(cast(each, Text), "") for each in columns]

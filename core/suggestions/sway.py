@@ -4,6 +4,7 @@ from sqlalchemy import Select, exists, select
 from sqlalchemy.orm import aliased
 
 from polypdesk.core.reading.blinding import SUGGESTION
+from polypdesk.db.statements import unindexed
 from polypdesk.db.tables import Assignment, Exposure, Frame, Read
 
 _other, _here, _there = aliased(Exposure), aliased(Frame), aliased(Frame)
@@ -30,6 +31,6 @@ def advised(study_id: int) -> Select[int, int]:
         select(Assignment.case_id, Assignment.reader_id)
         .join_from(Exposure, Assignment, same)
         .join(Read, Read.id == Assignment.read_id)
-        .where(Exposure.where == SUGGESTION, Assignment.study_id == study_id)
+        .where(Exposure.where == SUGGESTION, unindexed(Assignment.study_id) == study_id)
         .where(Assignment.round == 1, Assignment.unaided_read_id.is_not(None), unchanged | swayed)
     )
