@@ -3,6 +3,8 @@
 The detector alone takes pit patterns and reflections for text, and would black out lesions. So
 each find is also given to the recogniser, and one that it cannot read must be shaped like a line.
 It misses pale text on glare, so the bright parts are searched again with their contrast raised.
+
+A picture is searched once, so a change that finds more needs a migration that empties `scans`.
 """
 
 import math

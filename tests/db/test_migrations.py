@@ -1,3 +1,5 @@
+import sqlite3
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -5,13 +7,15 @@ from alembic.autogenerate import compare_metadata
 from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import text
+from sqlalchemy import select, text
 
+from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import open_home
+from polypdesk.core.masking.scanning import count_unscanned
 from polypdesk.core.settings import Settings
-from polypdesk.db.migrate import revisions
-from polypdesk.db.tables import Base
+from polypdesk.db.migrate import revisions, upgrade
+from polypdesk.db.tables import Base, Image, Scan
 from tests.harness.server import polypdesk
 
 
@@ -41,6 +45,25 @@ def test_commands_that_start_together_migrate_once(backend, request, tmp_path):
     with ThreadPoolExecutor() as pool:
         runs = list(pool.map(lambda n: polypdesk(settings, "study", "add", f"s{n}"), range(3)))
     assert [run.stderr for run in runs] == [""] * 3
+
+
+def test_a_new_file_is_waited_for_while_another_process_sets_it_up(tmp_path):
+    other = sqlite3.connect(tmp_path / "polypdesk.sqlite", check_same_thread=False)
+    other.execute("BEGIN IMMEDIATE")
+    threading.Timer(0.3, other.close).start()
+    with open_home(Settings(home=tmp_path)).db.read() as session:
+        assert session.scalar(text("PRAGMA journal_mode")) == "wal"
+
+
+def test_an_upgrade_has_pictures_searched_again_by_the_new_finder(clinic, home):
+    clinic.cases(study := clinic.study(), 1)
+    with home.db.write() as session:
+        session.add(Scan(image_id=session.scalar(select(Image.id)), lines=[]))
+        session.execute(text("UPDATE alembic_version SET version_num = '0001'"))
+    assert clinic.do(count_unscanned, OPERATOR, study) == 0
+    with home.db.rebuild() as connection:
+        upgrade(connection, "0002")
+    assert clinic.do(count_unscanned, OPERATOR, study) == 1
 
 
 @pytest.mark.parametrize("url", ["mysql://a:secret@b/c", "not a url", "postgresql://a:secret@b:x"])
