@@ -33,7 +33,7 @@ from polypdesk.db.terms import JobState, Role
 from tests.harness.clinic import Clinic, jpeg
 from tests.harness.postgres import Postgres
 from tests.harness.server import POLYPDESK, Server, environment, polypdesk, until
-from tests.jobs.test_worker import PATIENCE, ended, order
+from tests.jobs.test_worker import ended, order
 
 READERS = 4
 CASES = 20
@@ -122,7 +122,7 @@ class Ward:
     def more_reads(self) -> None:
         self.reading.set()
         count = len(self.acknowledged)
-        until(lambda: len(self.acknowledged) > count, PATIENCE)
+        until(lambda: len(self.acknowledged) > count)
 
     def outcome(self) -> Outcome:
         stored = Counter(self.clinic.all(select(Read.client_id)))
@@ -174,7 +174,7 @@ def kills(clinic: Clinic, count: int, seed: int) -> Outcome:
     ward, chance, since = Ward(clinic), random.Random(seed), now()
     with ward.at_work():
         for _ in range(count):
-            until(partial(ward.keep_importing, since), PATIENCE)
+            until(partial(ward.keep_importing, since))
             ward.more_reads()
             victims = ward.server.kill, ward.kill_worker
             timers = [threading.Timer(chance.random(), kill) for kill in victims]
@@ -207,12 +207,12 @@ def full_disk(folder: Path, holding: str) -> Outcome:
 
         def answered(times: int) -> None:
             before = ward.statuses[status]
-            until(lambda: ward.statuses[status] >= before + times, PATIENCE)
+            until(lambda: ward.statuses[status] >= before + times)
 
         with ward.at_work():
             ward.order_import()
             if holding != "folder":
-                until(lambda: ward.clinic.all(select(Job.started_at))[0], PATIENCE)
+                until(lambda: ward.clinic.all(select(Job.started_at))[0])
             if holding == "sqlite":  # its log has room for hundreds of reads, unless emptied
                 ward.clinic.home.db.forget_deleted()
             _resize(disk, shutil.disk_usage(disk).used + 2**20)

@@ -15,7 +15,7 @@ import httpx
 from playwright.sync_api import Browser, Page
 
 from benchmarks.filling import CLASSES, hd_jpeg
-from tests.harness.postgres import free_port
+from tests.harness.ports import free_port
 from tests.harness.server import PASSWORD, until
 
 NAME = "Label Studio"

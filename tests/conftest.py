@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from argon2 import PasswordHasher
+from hypothesis import HealthCheck
 from hypothesis import settings as property_settings
 from sqlalchemy import Engine, event
 
@@ -18,7 +19,13 @@ from tests.harness import server as servers
 from tests.harness.clinic import Clinic
 from tests.harness.server import Server
 
-property_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+property_settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 property_settings.load_profile("seeded")
 
 

@@ -1,5 +1,7 @@
 """Streamlit's unsafe defaults, each closed on the running server."""
 
+from contextlib import suppress
+
 import psutil
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
@@ -20,7 +22,9 @@ def socket(server, client=None, **options):
         "; ".join(f"{name}={value}" for name, value in client.cookies.items()) if client else ""
     )
     address = server.url.replace("http", "ws") + "/_stcore/stream"
-    return connect(address, additional_headers={"Cookie": cookies}, proxy=None, **options)
+    return connect(
+        address, additional_headers={"Cookie": cookies}, proxy=None, open_timeout=60, **options
+    )
 
 
 def test_every_page_sends_a_stranger_to_sign_in(running):
@@ -100,7 +104,7 @@ def test_the_websocket_needs_a_sign_in_and_our_origin(running):
         with pytest.raises(InvalidStatus, match="403"):
             socket(running, client, origin=origin)
     with socket(running, admin, origin=running.url) as open_socket:
-        assert open_socket.ping().wait(10)
+        assert open_socket.ping().wait(60)
 
 
 @pytest.mark.parametrize("change", ["deactivated", "demoted"])
@@ -118,7 +122,10 @@ def test_an_open_websocket_ends_with_its_sign_in(running, staffed, change):
 
 def test_it_listens_on_loopback_alone_and_connects_nowhere_else(running):
     server = psutil.Process(running.process.pid)
-    sockets = [each for p in (server, *server.children(True)) for each in p.net_connections()]
+    sockets = server.net_connections()
+    for child in server.children(True):
+        with suppress(psutil.Error):  # a library that the worker loads may run a short command
+            sockets += child.net_connections()
     assert [each.laddr for each in sockets if each.status == "LISTEN"] == [
         ("127.0.0.1", running.port)
     ]

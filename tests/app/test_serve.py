@@ -3,13 +3,16 @@ import subprocess
 
 import psutil
 import pytest
+from sqlalchemy import update
 
 from polypdesk.app.preflight import check_address
 from polypdesk.core.accounts import sign_ins
 from polypdesk.core.errors import Refused
 from polypdesk.core.settings import Settings, load_settings
-from tests.harness.postgres import free_port
+from polypdesk.db.tables import Guesses, now
+from tests.harness.ports import free_port
 from tests.harness.server import PASSWORD, Server, polypdesk, until
+from tests.jobs.test_worker import gone
 
 PUBLIC = "https://polypdesk.example.org"
 
@@ -60,7 +63,7 @@ def test_a_first_start_with_a_certificate_serves_https_and_stops_with_its_worker
         assert server.client("admin").get("/people").is_success
         assert server.client().post(server.first_link(), data=form).status_code == 404
         children = until(psutil.Process(server.process.pid).children)
-    assert psutil.wait_procs(children, 30)[1] == []
+    until(lambda: all(map(gone, children)))
     assert {path.stat().st_mode & 0o077 for path in (tmp_path / "home").rglob("*")} == {0}
 
 
@@ -72,9 +75,11 @@ def test_a_file_that_is_no_certificate_is_refused():
 @pytest.mark.sqlite_only
 def test_behind_a_proxy_guesses_are_counted_for_the_client_and_not_the_proxy(clinic):
     clinic.user("reader")
-    for n in range(29):
-        with pytest.raises(Refused, match="password is wrong"):
-            sign_ins.sign_in(clinic.home, f"n{n}", PASSWORD, address="192.0.2.1")
+    with pytest.raises(Refused, match="password is wrong"):
+        sign_ins.sign_in(clinic.home, "nobody", PASSWORD, address="192.0.2.1")
+    # So many that the next guess brings the longest wait, and so long ago that it is allowed.
+    many = update(Guesses).values(count=99, last_at=now() - sign_ins.GUESS_MEMORY / 2)
+    clinic.do(lambda session: session.execute(many))
     proxied = {"behind_tls_proxy": True, "public_url": PUBLIC}
     with Server(clinic.home.settings, "--no-worker", **proxied) as server:
         proxy = server.client()

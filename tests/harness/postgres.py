@@ -3,19 +3,15 @@
 import itertools
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 from pathlib import Path
 
 import psycopg
 
+from tests.harness.ports import free_port
+
 MISSING = "PostgreSQL's server is not installed (Debian: apt-get install postgresql)"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def programs():
@@ -39,9 +35,8 @@ class Postgres:
         self._run(
             "initdb", "-D", "data", "-U", "polypdesk", "-A", "trust", "-E", "UTF8", "--no-sync"
         )
-        options = f"-p {self.port} -h 127.0.0.1 -k '' -c max_connections=200" + " -F" * (
-            not self.durable
-        )
+        options = f"-p {self.port} -h 127.0.0.1 -k '' -c max_connections=200"
+        options += "" if self.durable else " -F -c autovacuum=off"
         self._run("pg_ctl", "-D", "data", "-l", "log", "-o", options, "-w", "start")
         return self
 

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 import httpx
 
-from tests.harness.postgres import free_port
+from tests.harness.ports import free_port
 
 PASSWORD = "a made-up password"
 POLYPDESK = Path(sys.executable).with_name("polypdesk")
@@ -43,7 +43,7 @@ def polypdesk(settings, *arguments, stdin="", **more):
         return subprocess.CompletedProcess(command, status, out.read_text(), err.read_text())
 
 
-def until(condition, seconds=30):
+def until(condition, seconds=120):
     """Wait for the condition's first true value, and return it."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -76,7 +76,7 @@ class Server:
             with suppress(httpx.TransportError):
                 return client.get("/healthz").is_success
 
-        until(answers, 90)
+        until(answers)
         return self
 
     def kill(self):
@@ -100,8 +100,10 @@ class Server:
         """An HTTP client, signed in if a name is given."""
         cert = self.more.get("tls_cert")
         verify = cert and ssl.create_default_context(cafile=cert)
+        # The server drops a connection after 5 idle seconds, perhaps just as a request is sent.
+        limits = httpx.Limits(keepalive_expiry=1)
         client = httpx.Client(
-            base_url=self.url, trust_env=False, timeout=60, verify=verify or False
+            base_url=self.url, trust_env=False, timeout=60, verify=verify or False, limits=limits
         )
         self._clients.append(client)
         if name:

@@ -1,8 +1,9 @@
 """Jobs under a real worker, which is killed, cancelled and made to share the database."""
 
+import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
@@ -19,16 +20,30 @@ from tests.harness.clinic import jpeg
 from tests.harness.server import POLYPDESK, environment, until
 from tests.media.footage import files_in, video
 
-PATIENCE = 120
 
-
-def order(clinic, study, contents):
-    home = clinic.home
+def uploaded(home, contents):
     upload = uploads.begin(home, OPERATOR)
     for name, data in contents.items():
         with uploads.receiving(home, OPERATOR, upload, name, len(data)) as file:
             file.write(data)
-    return clinic.do(orders.place, OPERATOR, study, home, Kind.FRAMES, orders.Order(upload=upload))
+    return orders.Order(upload=upload)
+
+
+def order(clinic, study, contents, kind=Kind.FRAMES):
+    home = clinic.home
+    return clinic.do(orders.place, OPERATOR, study, home, kind, uploaded(home, contents))
+
+
+@contextmanager
+def stalled_import(clinic, study):
+    """Of five stills and a clip. Until the block ends, the clip is a pipe that nobody writes to."""
+    home, stills = clinic.home, {f"{number}.jpg": jpeg(number) for number in range(5)}
+    wanted = uploaded(home, stills | {"clip.mp4": video(4)})
+    _, clip = uploads.listing(home, OPERATOR, wanted.upload)[-1]
+    kept = clip.rename(clip.with_suffix(".kept"))
+    os.mkfifo(clip)
+    yield clinic.do(orders.place, OPERATOR, study, home, Kind.FRAMES, wanted)
+    kept.replace(clip)
 
 
 def descendant(process, module):
@@ -41,26 +56,17 @@ def descendant(process, module):
                 continue
         return None
 
-    return until(find, PATIENCE)
+    return until(find)
 
 
 def caught_decoding(clinic, parent, job):
-    """The job's process, once it has pictures on disk and before it has made any case."""
-    process = descendant(parent, "run")
-    until(lambda: files_in(clinic.home, f"scratch/{job.code}"), PATIENCE)
-    return process
-
-
-def hold_up(clinic, process):
-    """Suspend it, but never inside a write, where it would keep SQLite's lock."""
-    with clinic.home.db.write() as session:
-        session.connection()
-        process.suspend()
-        until(lambda: process.status() == psutil.STATUS_STOPPED)
+    """A stalled import's process, once it has pictures on disk."""
+    until(lambda: files_in(clinic.home, f"scratch/{job.code}"))
+    return descendant(parent, "run")
 
 
 def ended(clinic, job):
-    until(lambda: clinic.now(job).state not in ledger.OPEN, PATIENCE)
+    until(lambda: clinic.now(job).state not in ledger.OPEN)
     return clinic.now(job)
 
 
@@ -72,7 +78,7 @@ def gone(process):
 
 
 def untouched(clinic):
-    until(lambda: not files_in(clinic.home, "scratch", "images", "clips"), PATIENCE)
+    until(lambda: not files_in(clinic.home, "scratch", "images", "clips"))
     return not clinic.all(select(Case))
 
 
@@ -83,27 +89,23 @@ def worker(home):
         process.kill()
 
 
-def slow_files():
-    return {"clip.mp4": video(80), **{f"{number}.jpg": jpeg(number) for number in range(5)}}
-
-
 def test_an_import_survives_a_cancel_a_crash_and_a_killed_worker(clinic, server):
-    job = order(clinic, clinic.study(), slow_files())
-    process = caught_decoding(clinic, server.process, job)
-    clinic.do(ledger.cancel, OPERATOR, job)
-    until(lambda: gone(process))
-    assert ended(clinic, job).state == JobState.CANCELLED
-    assert untouched(clinic)
+    with stalled_import(clinic, clinic.study()) as job:
+        process = caught_decoding(clinic, server.process, job)
+        clinic.do(ledger.cancel, OPERATOR, job)
+        until(lambda: gone(process))
+        assert ended(clinic, job).state == JobState.CANCELLED
+        assert untouched(clinic)
 
-    clinic.do(ledger.retry, OPERATOR, job)
-    caught_decoding(clinic, server.process, job).kill()
-    assert "process was stopped" in ended(clinic, job).outcome["cause"]
-    assert untouched(clinic)
+        clinic.do(ledger.retry, OPERATOR, job)
+        caught_decoding(clinic, server.process, job).kill()
+        assert "process was stopped" in ended(clinic, job).outcome["cause"]
+        assert untouched(clinic)
 
-    clinic.do(ledger.retry, OPERATOR, job)
-    process = caught_decoding(clinic, server.process, job)
-    descendant(server.process, "worker").kill()
-    until(lambda: gone(process))
+        clinic.do(ledger.retry, OPERATOR, job)
+        process = caught_decoding(clinic, server.process, job)
+        descendant(server.process, "worker").kill()
+        until(lambda: gone(process))
     assert not clinic.all(select(Case))
     job = ended(clinic, job)
     assert (job.state, ledger.report_of(job).added) == (JobState.DONE, 6)
@@ -116,26 +118,21 @@ def test_an_import_survives_a_cancel_a_crash_and_a_killed_worker(clinic, server)
 
 @pytest.mark.sqlite_only
 def test_a_stopped_server_leaves_no_process_behind_to_write_in_its_folder(clinic, server):
-    order(clinic, clinic.study(), slow_files())
-    children = [descendant(server.process, "worker"), descendant(server.process, "run")]
-    server.process.terminate()
-    assert server.process.wait(PATIENCE) == 0
-    for child in children:
-        with suppress(psutil.NoSuchProcess):
-            assert not child.cmdline()
+    with stalled_import(clinic, clinic.study()):
+        children = [descendant(server.process, "worker"), descendant(server.process, "run")]
+        server.process.terminate()
+        assert server.process.wait(120) == 0
+        for child in children:
+            with suppress(psutil.NoSuchProcess):
+                assert not child.cmdline()
 
 
 def test_an_import_does_not_wait_behind_another_queue_and_a_refusal_is_shown(clinic, worker):
-    study = clinic.study()
-    clinic.files(study, {"clip.mp4": video(4)})
-    held_up = descendant(worker, "run")
-    hold_up(clinic, held_up)
-    try:
-        job = ended(clinic, order(clinic, study, {"Thumbs.db": b"x"}))
-        assert (job.state, job.outcome["cause"][:21]) == (JobState.FAILED, "There are no pictures")
-        assert clinic.all(select(Job.state).filter_by(kind=Kind.PLAYBACK))[0] in ledger.OPEN
-    finally:
-        held_up.kill()
+    with stalled_import(clinic, study := clinic.study()) as slow:
+        caught_decoding(clinic, worker, slow)
+        job = ended(clinic, order(clinic, study, {}, Kind.READS))
+        assert (job.state, job.outcome["cause"][:15]) == (JobState.FAILED, "No file arrived")
+        assert clinic.now(slow).state == JobState.RUNNING
 
 
 @pytest.mark.sqlite_only
@@ -144,7 +141,7 @@ def test_four_people_read_while_an_import_runs(clinic, worker):
     readers = [clinic.user(f"reader {number}", study) for number in range(4)]
     clinic.cases(study, 20)
     job = order(clinic, study, {f"new {n}.jpg": jpeg(n) for n in range(20, 50)})
-    caught_decoding(clinic, worker, job)
+    until(lambda: clinic.now(job).started_at)
 
     def keep_reading(reader):
         while clinic.now(job).state in ledger.OPEN:

@@ -22,9 +22,9 @@ from polypdesk.db.tables import Case, Job, Read, Worker, now
 from polypdesk.db.terms import JobState, Role
 from tests.harness.browser import COUNTER, all_saved, look, press_and_look, sign_in
 from tests.harness.clinic import Clinic, jpeg
-from tests.harness.postgres import free_port
+from tests.harness.ports import free_port
 from tests.harness.server import POLYPDESK, environment, polypdesk, until
-from tests.jobs.test_worker import PATIENCE, caught_decoding, ended, hold_up, order, slow_files
+from tests.jobs.test_worker import caught_decoding, ended, gone, order, stalled_import
 
 DOCKER = Path(__file__).parents[2] / "docker"
 SERVICES = yaml.safe_load((DOCKER / "compose.yaml").read_text())["services"]
@@ -96,13 +96,13 @@ def test_the_services_work_together_and_outlive_a_web_process(
             return httpx.get(address, verify=trusted, trust_env=False, timeout=30).status_code
 
     for address in (*(f"http://{each}" for each in proxy["UPSTREAMS"].split()), url):
-        until(lambda address=address: answers(f"{address}/healthz") == 200, PATIENCE)
+        until(lambda address=address: answers(f"{address}/healthz") == 200)
     clinic = Clinic(open_home(settings))
     study = clinic.study(repeat_share=0)
     clinic.user("reader", study, role=Role.ADMIN)
     job = order(clinic, study, {f"{number}.jpg": jpeg(number) for number in range(4)})
     assert ended(clinic, job).state == JobState.DONE
-    until(lambda: len(clinic.all(select(Worker))) == 2, PATIENCE)
+    until(lambda: len(clinic.all(select(Worker))) == 2)
     assert sorted("training" in each for each in clinic.all(select(Worker.queues))) == [False, True]
 
     context = browser.new_context(ignore_https_errors=True)
@@ -114,6 +114,7 @@ def test_the_services_work_together_and_outlive_a_web_process(
     press_and_look(page, "1")
     all_saved(page)
     processes["app"].kill()
+    processes["app"].wait()
     page.reload()
     look(page)
     press_and_look(page, "2")
@@ -129,10 +130,8 @@ def test_two_workers_share_a_queue_and_one_finishes_the_job_of_the_other(clinic,
     study, env = clinic.study(), environment(clinic.home.settings)
     command = [POLYPDESK, "worker", "--queue", "imports"]
     first = start(command, env=env)
-    slow = order(clinic, study, slow_files())
-    held_up = caught_decoding(clinic, first, slow)
-    hold_up(clinic, held_up)
-    try:
+    with stalled_import(clinic, study) as slow:
+        held_up = caught_decoding(clinic, first, slow)
         [dead] = clinic.all(select(Worker.name))
         start(command, env=env)
         quick = order(clinic, study, {"quick.jpg": jpeg(9)})
@@ -140,8 +139,7 @@ def test_two_workers_share_a_queue_and_one_finishes_the_job_of_the_other(clinic,
         assert clinic.now(slow).state == JobState.RUNNING
         first.kill()
         first.wait()
-    finally:
-        held_up.kill()
+        until(lambda: gone(held_up))
     # In place of waiting until it has been silent for long enough.
     long_ago = now() - ledger.SILENT_WORKER - timedelta(seconds=1)
     with clinic.home.db.write() as session:
