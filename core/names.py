@@ -1,6 +1,7 @@
 """Names of users, studies and cases."""
 
 import itertools
+import re
 import unicodedata
 from collections.abc import Container
 
@@ -31,6 +32,11 @@ def unused_name(name: str, taken: Container[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def is_amount(text: str) -> bool:
+    """Whether it reads as "10 of 26" or "38%" do, which a table aligns as it does numbers."""
+    return re.fullmatch(r"[\d,]+( of [\d,]+|%)", text) is not None
 
 
 def duration(seconds: float) -> str:

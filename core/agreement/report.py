@@ -17,6 +17,7 @@ from polypdesk.core.agreement import (
 )
 from polypdesk.core.agreement.analysis import PANELS, Analysis
 from polypdesk.core.agreement.exhibits import Exhibit, Figure, Heatmap, Table, as_table, written
+from polypdesk.core.names import is_amount
 from polypdesk.db.tables import now
 from polypdesk.db.terms import Answer
 
@@ -99,5 +100,6 @@ def _templates() -> Environment:
     )
     templates.filters["written"] = written
     templates.tests["figure"] = lambda value: isinstance(value, Figure)
+    templates.tests["words"] = lambda value: isinstance(value, str) and not is_amount(value)
     templates.tests["heatmap"] = lambda value: isinstance(value, Heatmap)
     return templates

@@ -5,6 +5,7 @@ from html import escape
 
 import streamlit as st
 
+from polypdesk.core.names import is_amount
 from polypdesk.pages.widgets.theme import COLOURS
 
 _DOTS = {str(answer): f'<i style="background:{colour}"></i>' for answer, colour in COLOURS.items()}
@@ -20,5 +21,5 @@ def listing(rows: Sequence[Mapping[str, object]]) -> None:
 
 def _cell(tag: str, content: object, like: object) -> str:
     text = f"{content:,}" if isinstance(content, int) else str(content)
-    side = ' class="number"' * isinstance(like, int)
+    side = ' class="number"' * (isinstance(like, int) or is_amount(str(like)))
     return f"<{tag}{side}>{_DOTS.get(text, '')}{escape(text)}</{tag}>"
