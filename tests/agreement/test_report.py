@@ -11,6 +11,7 @@ from polypdesk.core.agreement import methods, report
 from polypdesk.core.agreement.exhibits import Heatmap
 from polypdesk.core.reading.protocol import Preset
 from polypdesk.db.terms import Answer
+from polypdesk.pages.widgets import heatmap
 from polypdesk.pages.widgets.agreement import charts
 from polypdesk.pages.widgets.theme import COLOURS
 from tests.agreement.desk import Desk
@@ -43,7 +44,7 @@ def test_however_few_the_reads_everything_is_drawn_without_nan(clinic, panel, hi
         assert not re.search(rb"\b(nan|inf|None(?! of))\b", content)
     for name in report.SECTIONS:
         for exhibit in report.section(analysis, name):
-            draw = charts.heatmap if isinstance(exhibit, Heatmap) else charts.intervals
+            draw = heatmap.contents if isinstance(exhibit, Heatmap) else charts.intervals
             json.dumps(draw(exhibit), allow_nan=False)
             for cell in getattr(exhibit, "cells", ()):
                 assert exhibit.cases(*cell)

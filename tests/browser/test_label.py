@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from sqlalchemy import select
 
 from polypdesk.db.tables import Case, Frame, Read
-from tests.harness.browser import all_saved, look, on_screen, press_and_look, visit
+from tests.harness.browser import all_saved, glance, hold, look, on_screen, press_and_look, visit
 from tests.harness.clinic import jpeg
 from tests.pixels.samples import encoded
 
@@ -40,7 +40,7 @@ def test_a_one_pixel_grid_reaches_the_screen_pixel_for_pixel(
 def test_everything_that_a_reader_records_on_a_case(clinic, server, browser):
     study = clinic.study(fields=EVERY_FIELD)
     clinic.user("reader", study)
-    clinic.files(study, {"one/a.jpg": jpeg(0), "one/b.jpg": jpeg(1)}, case_per="folder")
+    clinic.files(study, {f"one/{n}.jpg": jpeg(n) for n in range(3)}, case_per="folder")
     page = visit(browser, server, "reader", "/label")
     look(page)
     for key in "asdgh":
@@ -56,19 +56,36 @@ def test_everything_that_a_reader_records_on_a_case(clinic, server, browser):
     for part, then in (0.25, page.mouse.down), (0.75, page.mouse.up):
         page.mouse.move(frame["x"] + part * frame["width"], frame["y"] + part * frame["height"])
         then()
-    page.keyboard.press("ArrowRight")
-    page.wait_for_timeout(300)
-    page.keyboard.press("v")
+    # Moved with the keys and given up, the box goes back.
+    for key in "b", "ArrowRight", "Escape", "ArrowRight":
+        page.keyboard.press(key)
+    expect(page.locator(".thumb").nth(1)).to_have_attribute("aria-pressed", "true")
+    glance(page)
+    for key in "b", "Enter", "v", "ArrowRight":
+        page.keyboard.press(key)
+    expect(page.locator(".thumb").nth(2)).to_have_attribute("aria-pressed", "true")
+    glance(page)
+    page.get_by_role("button", name="Box").press("Enter")
+    expect(page.locator(".sketch-keys")).to_contain_text("move")
+    for key in "ArrowUp", "ArrowLeft":
+        hold(page, key, 30)
+    page.keyboard.press("Shift+ArrowRight")
+    page.keyboard.press("Enter")
+    expect(page.locator(".sketch-keys")).to_be_hidden()
     page.keyboard.press("m")
     page.get_by_role("button", name="adenoma with low confidence").click()
     expect(page.get_by_text("but your findings point elsewhere")).to_be_visible()
     expect(page.get_by_text("You have read all your cases")).to_be_visible()
+    all_saved(page)
 
     [read], frames = clinic.all(select(Read)), clinic.all(select(Frame.id).order_by(Frame.id))
     assert (read.answer, read.flagged, read.frames_seen) == ("adenoma", True, frames)
-    assert read.frames_without_lesion == frames[1:]
+    assert read.frames_without_lesion == frames[1:2]
     box = {"frame": frames[0], "x": 80, "y": 60, "width": 160, "height": 120}
-    assert read.boxes == [pytest.approx(box, abs=1)]
+    dragged, keyed = read.boxes
+    assert dragged == pytest.approx(box, abs=1)
+    assert (keyed["frame"], keyed["x"], keyed["y"]) == (frames[2], 0, 0)
+    assert keyed["width"] > keyed["height"] > 20
     found = {"confidence": "low", "nice_vessels": "1", "wasp_cloud": "yes", "sano": "not answered"}
     assert found.items() <= read.findings.items()
     assert read.seconds > 0.5

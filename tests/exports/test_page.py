@@ -12,7 +12,7 @@ from sqlalchemy import select
 from polypdesk.db.tables import Case, DrawnMask
 from polypdesk.db.terms import Role
 from tests.exports.making import as_png
-from tests.harness.browser import settled, visit
+from tests.harness.browser import choose, press, settled, visit
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -25,34 +25,40 @@ def test_masks_are_checked_and_drawn_and_a_dataset_is_downloaded(clinic, server,
     clinic.user("Ada", role=Role.ADMIN)
     page = visit(browser, server, "Ada", "/export")
     expect(page.get_by_role("heading", name="2 cases")).to_be_visible()
-    page.get_by_role("combobox", name="Format").click()
-    page.get_by_role("option", name="Hugging Face imagefolder").click()
+    choose(page, "Format", "Hugging Face imagefolder")
     expect(page.get_by_text("2 images not yet searched")).to_be_visible()
 
     page.get_by_text("Check the masks", exact=True).click()
     expect(page.locator(".proof .badge")).to_have_count(2)
+    press(page, "Look for text now")
+    expect(page.get_by_text("Every image has been searched")).to_be_visible(timeout=90_000)
     settled(page)
-    page.get_by_role("button", name="Look for text now").click()
-    expect(page.locator(".proof .badge")).to_have_count(0, timeout=90_000)
+    expect(page.locator(".proof .badge")).to_have_count(0)
     expect(page.locator(".proof .mask.spread").first).to_be_visible()
-    page.locator(".proof").first.click()
+    page.locator(".proof").first.press("Enter")
+    drawn = page.locator(".large .mask.drawn")
+    for key in "b", "ArrowDown", "Shift+ArrowUp", "Enter":
+        page.keyboard.press(key)
+    expect(drawn).to_have_count(1)
+    [[_, _, width, height]] = clinic.all(select(DrawnMask.box))
+    assert width > height
+    for _ in range(page.locator(".large .mask").count()):
+        page.keyboard.press("n")
+        if page.locator(".drawn.picked").count():
+            page.keyboard.press("x")
+            break
+    expect(drawn).to_have_count(0)
+
     area = page.locator(".masked.large").bounding_box()
-
-    def drag(start, end):
-        for share, act in ((start, page.mouse.down), (end, page.mouse.up)):
-            page.mouse.move(area["x"] + share * area["width"], area["y"] + share * area["height"])
-            act()
-
-    drag(0.8, 0.9)
-    page.locator(".mask.drawn[title]").click()
-    page.get_by_role("button", name="Remove this mask").click()
-    expect(page.locator(".mask.drawn")).to_have_count(0)
-    drag(0.75, 0.5)
-    expect(page.locator(".mask.drawn[title]")).to_have_count(1)
+    for share, act in ((0.75, page.mouse.down), (0.5, page.mouse.up)):
+        page.mouse.move(area["x"] + share * area["width"], area["y"] + share * area["height"])
+        act()
+    drawn.click()
+    expect(page.get_by_role("button", name="Remove this mask")).to_be_visible()
     assert clinic.all(select(DrawnMask.image_id)) == [None]
 
     page.get_by_text("Dataset", exact=True).click()
-    page.get_by_role("button", name="Export the dataset").click()
+    press(page, "Export the dataset")
     link = page.get_by_role("link", name="Download")
     expect(link).to_be_visible(timeout=90_000)
     expect(page.get_by_text("the same cases, labels and reads")).to_be_visible()

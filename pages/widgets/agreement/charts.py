@@ -3,15 +3,12 @@
 import html
 from typing import Any
 
-from polypdesk.core.agreement.exhibits import Heatmap, Table, written
+from polypdesk.core.agreement.exhibits import Table
 from polypdesk.pages.widgets.theme import COLOURS
 
 CONFIG = {"displayModeBar": False, "doubleClick": False, "showTips": False}
 INK, LINE, BLUE = "#ececec", "#3a3a3a", "#8db6ff"
-SHADES = [[0, "#20242c"], [1, "#3568c4"]]
 LONGEST_NAME = 34
-# Beyond this many columns a cell has room for its figure alone.
-ROOMY = 9
 
 Spec = dict[str, Any]
 
@@ -54,50 +51,6 @@ def _names(names: Any, **more: Any) -> Spec:
         "zeroline": False,
         **more,
     }
-
-
-def heatmap(exhibit: Heatmap) -> Spec:
-    """Each cell is a bar, in the order of `cells`: Streamlit hears no click on a heatmap trace."""
-    rows, columns, cells = exhibit.rows, exhibit.columns, exhibit.cells
-    roomy = len(columns) <= ROOMY
-    hover = [
-        "<br>".join(
-            _text(f"{header}: {written(value)}")
-            for header, value in zip(exhibit.headers, row, strict=True)
-        )
-        for row in exhibit.table().rows
-    ]
-    bars = {
-        "type": "bar",
-        "x": [column for _, column in cells],
-        "base": [row - 0.5 for row, _ in cells],
-        "y": [1] * len(cells),
-        "width": 1,
-        "text": [
-            f"<b>{cell.text}</b>" + f"<br>{cell.detail}" * (roomy and bool(cell.detail))
-            for cell in cells.values()
-        ],
-        "textposition": "inside",
-        "insidetextanchor": "middle",
-        "textangle": 0,
-        "textfont": {"color": INK},
-        "hovertext": hover,
-        "hoverinfo": "text",
-        "marker": {
-            "color": [cell.shade or 0 for cell in cells.values()],
-            "colorscale": SHADES,
-            "cmin": 0,
-            "cmax": 1,
-            "line": {"color": "#161616", "width": 3},
-        },
-    }
-    layout = dark_layout(
-        (50 + 50 * len(rows)) if roomy else (150 + 28 * len(rows)),
-        barmode="overlay",
-        xaxis=_names(columns, side="top", range=[-0.5, len(columns) - 0.5]),
-        yaxis=_names(rows, range=[len(rows) - 0.5, -0.5]),
-    )
-    return {"data": [bars], "layout": layout}
 
 
 def intervals(table: Table) -> Spec | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
 import streamlit as st
 
@@ -13,10 +14,12 @@ from polypdesk.core.library.browsing import Filter
 from polypdesk.pages.widgets.agreement import charts
 from polypdesk.pages.widgets.agreement.filters import address
 from polypdesk.pages.widgets.grid import grid
+from polypdesk.pages.widgets.heatmap import heatmap
 from polypdesk.pages.widgets.theme import COLOURS, plain
 from polypdesk.pages.widgets.visit import Visit, refusals
 
-OPENED, CLICKS, LOADED = "agreement opened", "agreement clicks", "plotly loaded"
+OPENED, LOADED = "agreement opened", "plotly loaded"
+OPENING = " Click a cell for its cases, or reach it with Tab and the arrows and press Enter."
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,11 @@ def show(visit: Visit, selection: Selection, exhibits: Sequence[Exhibit]) -> Non
                 continue
         personal = exhibit.whose if isinstance(exhibit, Heatmap) else exhibit.by_reader
         st.header(exhibit.title + f": {plain(whose)}" * bool(personal), anchor=False)
-        note = plain(exhibit.note) + " Click a cell for its cases." * isinstance(exhibit, Heatmap)
+        note = plain(exhibit.note) + OPENING * isinstance(exhibit, Heatmap)
         link = f" [Download as CSV]({address(visit, selection, f'{exhibit.key}.csv')})"
         st.caption(note + link * bool(exhibit.rows))
         if isinstance(exhibit, Heatmap):
-            _heatmap(visit, exhibit)
+            heatmap(exhibit, key=f"agreement {exhibit.key}", on_open=partial(_open, visit, exhibit))
         elif exhibit.by_reader:
             theirs = [row[1:] for row in exhibit.rows if row[0] == whose]
             _table(replace(exhibit, columns=exhibit.columns[1:], rows=theirs))
@@ -72,46 +75,30 @@ def _table(table: Table) -> None:
         st.plotly_chart(spec, theme=None, config=charts.CONFIG, key=table.key, alt=table.title)
 
 
-def _heatmap(visit: Visit, exhibit: Heatmap) -> None:
-    # A new key after each click clears the selection, so that the same cell can be opened again.
-    key = f"agreement {exhibit.key} {st.session_state.get(CLICKS, 0)}"
-
-    def clicked() -> None:
-        """This holds the exhibit as it was drawn, whatever has been read since."""
-        for index in st.session_state[key].selection.point_indices[:1]:
-            row, column = list(exhibit.cells)[index]
-            down, across = exhibit.headers[:2]
-            title = f"{down}: {exhibit.rows[row]}. {across}: {exhibit.columns[column]}."
-            cases = {name: tuple(ids.tolist()) for name, ids in exhibit.cases(row, column).items()}
-            title = f"{exhibit.whose or exhibit.title}. {title}"
-            st.session_state[OPENED] = Opened(visit.study.code, title, cases)
-            st.session_state[CLICKS] = st.session_state.get(CLICKS, 0) + 1
-
-    st.plotly_chart(
-        charts.heatmap(exhibit),
-        width=220 + 150 * len(exhibit.columns),
-        theme=None,
-        config=charts.CONFIG,
-        key=key,
-        on_select=clicked,
-        selection_mode="points",
-        alt=exhibit.title,
-    )
+def _open(visit: Visit, exhibit: Heatmap, row: int, column: int) -> None:
+    """The exhibit is as it was drawn, whatever has been read since."""
+    down, across = exhibit.headers[:2]
+    cell = f"{down}: {exhibit.rows[row]}. {across}: {exhibit.columns[column]}."
+    cases = {name: tuple(ids.tolist()) for name, ids in exhibit.cases(row, column).items()}
+    title = f"{exhibit.whose or exhibit.title}. {cell}"
+    st.session_state[OPENED] = Opened(visit.study.code, title, cases)
 
 
 def opened_cases(visit: Visit) -> None:
     """It stays open until dismissed, so that coming back from a case finds the others."""
     opened: Opened | None = st.session_state.get(OPENED)
     if opened and opened.study == visit.study.code:
-        _dialog(visit, opened)
+        dialog = st.dialog("Cases", width="large", on_dismiss=partial(_dismiss, opened))
+        dialog(_cases)(visit, opened)
 
 
-def _dismiss() -> None:
-    st.session_state.pop(OPENED, None)
+def _dismiss(opened: Opened) -> None:
+    """Another cell may have been pressed before word of this arrives."""
+    if st.session_state.get(OPENED) is opened:
+        del st.session_state[OPENED]
 
 
-@st.dialog("Cases", width="large", on_dismiss=_dismiss)
-def _dialog(visit: Visit, opened: Opened) -> None:
+def _cases(visit: Visit, opened: Opened) -> None:
     st.write(plain(opened.title))
     cases = opened.cases
     chosen = next((name for name, ids in cases.items() if ids), next(iter(cases)))

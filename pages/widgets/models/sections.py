@@ -14,7 +14,8 @@ from polypdesk.core.names import counted
 from polypdesk.core.network.outcome import Epoch
 from polypdesk.core.network.recipe import RECIPES
 from polypdesk.db.tables import Model
-from polypdesk.pages.widgets.agreement.charts import heatmap, intervals
+from polypdesk.pages.widgets.agreement.charts import intervals
+from polypdesk.pages.widgets.heatmap import heatmap
 from polypdesk.pages.widgets.importing import Draft
 from polypdesk.pages.widgets.models import charts, training
 from polypdesk.pages.widgets.theme import COLOURS, plain
@@ -46,7 +47,7 @@ def by_class(rows: Sequence[Scored], *, key: str = "") -> None:
         matrix = exhibits.confusion(figures)
         st.header(matrix.title, anchor=False)
         st.caption(plain(matrix.note))
-        charts.draw(heatmap(matrix), matrix.title, key=key)
+        heatmap(matrix, key=f"models confusion {key}")
     with right:
         st.header("By label source", anchor=False)
         table(exhibits.by_source(rows))

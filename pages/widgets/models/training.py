@@ -19,6 +19,10 @@ from polypdesk.pages.widgets.visit import Visit, done, refusals
 
 CURVE_SECONDS = 1
 FOLLOWED = "models followed job"
+DONE: dict[str, str] = {
+    Kind.MODEL_TEST: "Done. The figures are below, under Test on a study.",
+    Kind.EXPERIMENTS: "Done. The figures are below, under Experiments.",
+}
 
 
 def panel(visit: Visit) -> None:
@@ -145,7 +149,7 @@ def _ended(visit: Visit, job: Job) -> None:
     """A success is told only to whoever watched; what went wrong stays until the next job."""
     if report := ledger.report_of(job):
         if job.kind != Kind.ESTIMATE and st.session_state.get(FOLLOWED) == job.code:
-            st.success(plain(" ".join(["Done.", *report.notes])))
+            st.success(plain(" ".join([DONE.get(job.kind, "Done."), *report.notes])))
         for each in report.refused:
             st.warning(plain(f"{each.file} was not run. {each.reason}"))
         return

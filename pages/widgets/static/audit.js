@@ -133,7 +133,7 @@ export class Audit {
       el(".facts", {}, fact("You", opinions.chip(first)), fact(`Model ${advice.version}`, inWords(advice, opinions))),
       el("p.quiet", {}, similar.length ? "The most similar confirmed cases" : "No other case is confirmed by histology or a reviewer."),
       el(".similar", {}, similar.map(({ path, label, source }) =>
-        el("figure", { title: `${label}, ${source}` },
+        el("figure", { tabIndex: 0, title: `${label}, ${source}` },
           el("img", { src: `/api${path}/thumbnail`, alt: "" }), el("img.large", { src: `/api${path}`, alt: "", loading: "lazy" }), opinions.chip(label)))),
       el("small.quiet", {}, this.notice));
     this.remark.textContent = "";

@@ -49,7 +49,7 @@ export class Findings {
     const yesOrNo = scheme.feature[0].option[0].value === "yes";
     if (yesOrNo) return [heading, el(".tiles", {}, scheme.feature.map((feature) => this.#tile(feature)))];
     if (scheme.feature.length > 1) return [heading, ...scheme.feature.map((feature) => this.#row(scheme, feature, feature.name))];
-    return [this.#row(scheme, scheme.feature[0], el("h2", { title: scheme.about }, scheme.name))];
+    return [this.#row(scheme, scheme.feature[0], heading)];
   }
 
   #row(scheme, feature, name) {

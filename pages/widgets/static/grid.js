@@ -4,12 +4,15 @@ import { counted, el, press } from "./dom.js";
 export function create(_, tell) {
   const root = el(".grid");
   let [shown, state] = [null, null];
+  // The pick that the server has yet to send back. Until it does, what it sends is out of date.
+  let told = null;
 
   function tile({ code, name, label, source, status, frame, frames }) {
     const onclick = (event) => {
       if (!state.picking) return tell({ open: code });
       if (!state.picked.delete(code)) state.picked.add(code);
       press(event.currentTarget, state.picked.has(code));
+      told = String([...state.picked]);
       tell({ picked: [...state.picked] });
     };
     const verdict = label ? `${label} · ${source}` : source === "conflict" ? "conflict, to review" : "no label";
@@ -21,8 +24,9 @@ export function create(_, tell) {
     return node;
   }
 
-  function update(data) {
-    state = { ...data, picked: new Set(data.picking ? data.picked : []) };
+  function update(data, arriving) {
+    if (arriving || !data.picking || told === String(data.picked)) told = null;
+    state = { ...data, picked: told === null ? new Set(data.picking ? data.picked : []) : state.picked };
     if (shown !== (shown = JSON.stringify(data.tiles))) root.replaceChildren(...data.tiles.map(tile));
     for (const node of root.children) node.ariaPressed = data.picking ? state.picked.has(node.dataset.code) : null;
   }

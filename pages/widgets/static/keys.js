@@ -2,8 +2,9 @@
 // is printed on that key, where the browser will tell.
 import { button, el } from "./dom.js";
 
-const SYMBOLS = { ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←", ArrowRight: "→", Equal: "+", Minus: "−" };
+const SYMBOLS = { ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←", ArrowRight: "→", Equal: "+", Minus: "−", Escape: "Esc" };
 const KEYPAD = { NumpadAdd: "Equal", NumpadSubtract: "Minus", NumpadEnter: "Enter" };
+export const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const layout = navigator.keyboard?.getLayoutMap().catch(() => null);
 
 export function cap(code) {
@@ -26,11 +27,14 @@ export function toolsIn(keys) {
   };
 }
 
+// An action that goes on while its key is held.
+export const repeating = (action) => Object.assign(action, { repeats: true });
+
 // Whether the control that has the focus needs this key for itself.
 function taken(event) {
   const [target] = event.composedPath();
   if (target.isContentEditable || target.matches?.("textarea, select, input:not([type=range], [type=checkbox], [type=radio])")) return true;
-  if (/^(Arrow|Escape)/.test(event.code)) return target.matches?.("input, [role=radio], [role=tab], [aria-haspopup], [role=dialog] *, [role=menu] *") && !target.closest(".recap");
+  if (/^(Arrow|Escape)/.test(event.code)) return target.matches?.("input:not([type=checkbox]), [role=radio], [role=tab], [aria-haspopup], [role=dialog] *, [role=menu] *") && !target.closest(".recap");
   // The link that led here may keep the focus, and must not keep these keys.
   return ["Space", "Enter"].includes(event.code) && target.matches?.("button, a, input, summary, [role=tab]") && target.pathname !== location.pathname;
 }
@@ -44,7 +48,7 @@ export function listen(root, bindings) {
     if (!action) return;
     event.preventDefault();
     event.stopImmediatePropagation(); // Streamlit has keys of its own
-    if (!event.repeat) action(event);
+    if (!event.repeat || action.repeats) action(event);
   };
   addEventListener("keydown", onKey, true);
 }

@@ -67,7 +67,8 @@ class Label {
         el(".actions", {}, el(".tools", {}, this.undo, this.back, this.forward, this.skip, this.flag), el("label", {}, cap("KeyN"), this.note))),
       recap.root,
     );
-    listen(this.root, () => (recap.isOpen ? recap.keys : { ...keys, ...this.stage.keys, ...this.findings.keys, ...this.adviser.keys, ...this.answers.keys }));
+    const parts = [this.stage, this.findings, this.adviser, this.answers, this.stage.marking.sketch];
+    listen(this.root, () => (recap.isOpen ? recap.keys : Object.assign({}, keys, ...parts.map((part) => part.keys))));
     this.root.onpointerdown = () => this.hand.renew();
     setInterval(() => this.#clock(), TICK_MS);
     setInterval(() => this.root.isConnected && (this.card ? this.adviser.ask() : this.#poll()), POLL_MS);

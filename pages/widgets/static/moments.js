@@ -1,5 +1,6 @@
 // A video as a grid of small pictures, one for each moment. It has one tab stop, and arrow keys.
 import { button, clock, el, press } from "./dom.js";
+import { ARROWS } from "./keys.js";
 
 // A long video opens thinned out, so that a procedure fits in a few screens.
 export const STRIDES = [1, 3, 10];
@@ -16,7 +17,7 @@ export class Moments {
 
   constructor(path, onChoose) {
     Object.assign(this, { path, onChoose });
-    this.root.onpointerleave = () => (this.loupe.hidden = true);
+    for (const type of ["pointerleave", "focusout"]) this.root.addEventListener(type, () => (this.loupe.hidden = true));
     this.root.onkeydown = (event) => this.#walk(event);
   }
 
@@ -96,15 +97,17 @@ export class Moments {
 
   #walk(event) {
     const columns = getComputedStyle(this.root).gridTemplateColumns.split(" ").length;
-    const by = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[event.key];
+    const [right, down] = ARROWS[event.key] ?? [0, 0];
+    const by = right + down * columns;
     if (!by) return;
     event.preventDefault();
     const shown = this.#tiles.filter((tile) => !tile.hidden);
     this.#rest(shown[shown.indexOf(this.#stop) + by] ?? this.#stop);
     this.#stop.focus();
+    this.#magnify(this.#stop);
   }
 
-  // The moment under the pointer, large, in the corner that is furthest from it.
+  // The moment that the pointer or the arrows are on, large, in the corner that is furthest from it.
   #magnify(tile) {
     const [place, grid] = [tile, this.root].map((node) => node.getBoundingClientRect());
     this.loupe.classList.toggle("far", place.left - grid.left < grid.width / 2);

@@ -16,6 +16,7 @@ class Practice {
   #offer = null;
   #answered = false;
   #busy = false;
+  #fields = null;
   #score = { right: 0, of: 0 };
 
   constructor(data) {
@@ -24,8 +25,6 @@ class Practice {
     this.findings = new Findings(data, () => this.#askHint());
     const ready = () => (this.#busy || this.#answered ? null : this.stage.paintedAt);
     this.answers = new Answers(data.answers, ready, (...given) => this.#answer(...given));
-    this.findings.build(data.fields);
-    this.answers.build({ confidence: data.fields.includes("confidence") });
     this.opinions = new Opinions(data.answers);
     this.lesson = el(".evidence");
     this.count = el("span.quiet");
@@ -43,7 +42,12 @@ class Practice {
     this.stage.say(el("p.quiet", {}, "Fetching a case…"));
   }
 
-  update(_, arriving) {
+  update({ fields }, arriving) {
+    if (this.#fields !== (this.#fields = String(fields))) {
+      this.findings.build(fields);
+      this.findings.show({});
+      this.answers.build({ confidence: fields.includes("confidence") });
+    }
     if (arriving) this.#deal();
   }
 

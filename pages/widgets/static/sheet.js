@@ -1,6 +1,7 @@
 // The contact sheet: select a stretch of a video, choose its frames, and make it a case.
 import { describe, get, post, request } from "./api.js";
 import { button, counted, el } from "./dom.js";
+import { ARROWS, cap } from "./keys.js";
 import { Moments, STRIDES } from "./moments.js";
 import { stretchForm } from "./stretch.js";
 
@@ -151,6 +152,7 @@ class Sheet {
       this.anchor === null
         ? el("p.quiet", {}, "What you do not cut stays out of the queue. Dim pictures are blurred or badly lit. Green ones are in a case, and ticks are its frames.")
         : button("", { onclick: () => this.#close() }, "Cancel"),
+      el("p.quiet", {}, Object.keys(ARROWS).map(cap), " and ", cap("Enter"), " do what the pointer does."),
       el(".tools", {}, "A picture every", STRIDES.map(thin)),
       ...this.cuts.map((cut, place) => {
         const { patient, specimen, site } = cut.details;

@@ -31,9 +31,10 @@ export class Stage {
     this.caption = el(".caption");
     this.message = el(".message", { hidden: true, role: "status" });
     this.video = el("video", { hidden: true, muted: true, loop: true, controls: true, onerror: () => this.#stopVideo("The video cannot be played.") });
-    const sheet = el(".sheet", {}, this.picture, this.heat, this.marking.root);
-    this.screen = el(".screen", { onpointerdown: (event) => this.#drag(event) }, sheet, this.video, this.caption, this.message);
-    this.view = new View({ screen: this.screen, sheet, boxes: this.marking.root, lit: [this.picture, this.video] });
+    const { sketch } = this.marking;
+    const sheet = el(".sheet", {}, this.picture, this.heat, this.marking.root, sketch.outline);
+    this.screen = el(".screen", { onpointerdown: (event) => this.#drag(event) }, sheet, this.video, this.caption, sketch.help, this.message);
+    this.view = new View({ screen: this.screen, sheet, lit: [this.picture, this.video] });
     this.strip = new Filmstrip((number) => this.#show(number));
     this.root = el(".stage", {}, this.strip.root, this.screen);
 
@@ -49,9 +50,13 @@ export class Stage {
     });
   }
 
+  // The frame that can be seen, if there is one.
+  get frame() {
+    return this.paintedAt !== null && this.message.hidden && this.video.hidden ? this.reel.frames[this.number] : null;
+  }
+
   open(reel, marks = onlyBoxes([])) {
     Object.assign(this, { reel, marks, paintedAt: null });
-    this.marking.drawing = false;
     this.showHeat(null);
     this.play.hidden = !reel.clip;
     this.strip.open(reel);
@@ -83,6 +88,7 @@ export class Stage {
   say(...nodes) {
     this.reel = this.paintedAt = null;
     this.#showing++;
+    this.marking.sketch.stop();
     this.view.fit(null);
     this.strip.open(null);
     this.showHeat(null);
@@ -102,6 +108,7 @@ export class Stage {
     const { reel } = this;
     const showing = ++this.#showing;
     this.number = number;
+    this.marking.sketch.stop();
     this.#stopVideo();
     if (!reel.canvases[number]) {
       this.#blank(el("p.quiet", {}, "Loading the frame…"));
@@ -145,7 +152,6 @@ export class Stage {
     this.caption.textContent = notes.filter(Boolean).join(" · ");
     this.strip.mark(number, marks.without_lesion);
     this.marking.draw();
-    this.screen.classList.toggle("drawing", this.marking.drawing);
   }
 
   #drawHeat() {
@@ -156,25 +162,18 @@ export class Stage {
   }
 
   #drag(down) {
-    if (this.paintedAt === null || down.button !== 0 || !this.video.hidden) return;
-    const { view, marking } = this;
-    const [showing, pan, start, drawing] = [this.#showing, view.panner(), view.pixelAt(down), marking.drawing];
+    if (!this.frame || down.button !== 0) return;
+    const { sketch } = this.marking;
+    if (sketch.active) return sketch.drag(this.frame, down);
+    const [showing, pan] = [this.#showing, this.view.panner()];
     this.screen.setPointerCapture(down.pointerId);
-    this.screen.onpointermove = (move) => {
-      if (showing !== this.#showing) return;
-      if (drawing) marking.stretch(start, view.pixelAt(move));
-      else pan(move.clientX - down.clientX, move.clientY - down.clientY);
-    };
-    this.screen.onlostpointercapture = () => {
-      this.screen.onpointermove = null;
-      marking.drawing = false;
-      if (showing === this.#showing) this.#redraw();
-    };
+    this.screen.onpointermove = (move) => showing === this.#showing && pan(move.clientX - down.clientX, move.clientY - down.clientY);
+    this.screen.onlostpointercapture = () => (this.screen.onpointermove = null);
   }
 
   #toggleVideo() {
     if (!this.video.hidden) return this.#stopVideo();
-    if (!this.reel?.clip) return;
+    if (!this.reel?.clip || this.marking.sketch.active) return;
     Object.assign(this.video, { src: `/api${this.reel.clip}?frame=${this.number}`, hidden: false });
     press(this.play, true);
     this.video.play().catch(() => {});

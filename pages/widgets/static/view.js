@@ -1,11 +1,10 @@
 // How the frame is looked at: zoom, pan, brightness and contrast.
 import { button, el } from "./dom.js";
-import { toolsIn } from "./keys.js";
+import { ARROWS, repeating, toolsIn } from "./keys.js";
 
 const LARGEST_FIT = 5;
 const LARGEST_ZOOM = 16;
 const PAN_PIXELS = 120;
-const PANS = { Left: [1, 0], Right: [-1, 0], Up: [0, 1], Down: [0, -1] };
 
 export class View {
   keys = {};
@@ -14,9 +13,9 @@ export class View {
   #place = { scale: 1, x: 0, y: 0 };
   #size = { width: 0, height: 0 };
 
-  // `sheet` moves within `screen`, `boxes` keep their lines thin, and `lit` take the brightness.
-  constructor({ screen, sheet, boxes, lit }) {
-    Object.assign(this, { screen, sheet, boxes, lit });
+  // `sheet` moves within `screen`, and `lit` take the brightness.
+  constructor({ screen, sheet, lit }) {
+    Object.assign(this, { screen, sheet, lit });
     const tool = toolsIn(this.keys);
     const slider = () => el("input", {
       type: "range", min: 0.4, max: 2.2, step: 0.05, value: 1,
@@ -33,7 +32,7 @@ export class View {
       el("label.quiet", {}, "Contrast", this.contrast),
       tool("Digit0", "Reset", "Fit the frame; normal brightness and contrast", () => this.#reset()),
     ];
-    for (const [way, [x, y]] of Object.entries(PANS)) this.keys[`ShiftArrow${way}`] = () => this.panner()(x * PAN_PIXELS, y * PAN_PIXELS);
+    for (const [code, [x, y]] of Object.entries(ARROWS)) this.keys[`Shift${code}`] = repeating(() => this.panner()(-x * PAN_PIXELS, -y * PAN_PIXELS));
     screen.ondblclick = () => this.fit();
     screen.addEventListener("wheel", (event) => {
       event.preventDefault();
@@ -56,13 +55,6 @@ export class View {
     return (right, down) => this.#frame && this.#moveTo(scale, x + right, y + down);
   }
 
-  // The frame's pixel that is nearest to the pointer.
-  pixelAt(event) {
-    const { x, y } = this.#at(event);
-    const within = (value, size) => Math.max(0, Math.min(size, Math.round(value / this.#place.scale)));
-    return { x: within(x - this.#place.x, this.#frame.width), y: within(y - this.#place.y, this.#frame.height) };
-  }
-
   #at(event) {
     const { left, top } = this.screen.getBoundingClientRect();
     return { x: event.clientX - left, y: event.clientY - top };
@@ -79,7 +71,7 @@ export class View {
     y = keep(y, this.#size.height - this.#frame.height * scale);
     this.#place = { scale, x, y };
     this.sheet.style.transform = `translate(${x}px, ${y}px) scale(${scale})`;
-    this.boxes.style.setProperty("--pixel", `${1 / scale}px`);
+    this.sheet.style.setProperty("--pixel", `${1 / scale}px`); // keeps lines thin
     this.zoom.textContent = `${Math.round(scale * devicePixelRatio * 100)}%`;
   }
 
