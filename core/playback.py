@@ -4,6 +4,7 @@ from pathlib import Path
 
 from filelock import FileLock
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from polypdesk.core.errors import NotFound, Refused
 from polypdesk.core.home import Home
@@ -11,7 +12,7 @@ from polypdesk.core.images import frames_of
 from polypdesk.core.intake.report import Report
 from polypdesk.core.jobs.kinds import Task
 from polypdesk.core.pixels.picture import Box
-from polypdesk.db.tables import Case, Clip
+from polypdesk.db.tables import Case, Clip, Frame, Study
 from polypdesk.db.terms import CaseStatus
 
 
@@ -22,17 +23,31 @@ def behind_frame(home: Home, case_id: int, number: str) -> Path:
         if case.clip_id is None:
             raise NotFound("This case has no video.")
         frame = {str(n): each for n, (each, _) in enumerate(frames_of(session, case))}.get(number)
-        if frame and frame.clip_id and frame.time is not None:
-            clip = session.get_one(Clip, frame.clip_id)
-            # A merged case has one stretch itself. The cases that it replaced keep the others.
-            cuts = select(Case).filter_by(clip_id=clip.id).order_by(Case.id != case_id, Case.id)
-            holding = cuts.where(Case.start <= frame.time, Case.end >= frame.time)
-            if cut := session.scalar(holding):
-                case = cut
-            elif not session.scalar(cuts):  # imported whole, into a case that had a video
-                case = Case(clip_id=clip.id, start=0.0, end=clip.seconds)
-        clip = session.get_one(Clip, case.clip_id)
+        case, clip = _cut_behind(session, case, frame)
     return stretch(home, case, clip)
+
+
+def _cut_behind(session: Session, case: Case, frame: Frame | None) -> tuple[Case, Clip]:
+    if frame and frame.clip_id and frame.time is not None:
+        # A merged case has one stretch itself. The cases that it replaced keep the others.
+        cuts = select(Case).filter_by(clip_id=frame.clip_id).order_by(Case.id != case.id, Case.id)
+        if cut := session.scalar(cuts.where(Case.start <= frame.time, Case.end >= frame.time)):
+            case = cut
+        elif not session.scalar(cuts):  # imported whole, into a case that had a video
+            clip = session.get_one(Clip, frame.clip_id)
+            case = Case(code=case.code, clip_id=clip.id, start=0.0, end=clip.seconds)
+    return case, session.get_one(Clip, case.clip_id)
+
+
+def _stretches(session: Session, study: Study) -> list[tuple[Case, Clip]]:
+    """All that a reader of the study can play, each once."""
+    active = Case.study_id == study.id, Case.status == CaseStatus.ACTIVE
+    own = select(Case, Clip).join(Clip, Case.clip_id == Clip.id).where(*active)
+    outside = (Frame.clip_id != Case.clip_id) | ~Frame.time.between(Case.start, Case.end)
+    others = select(Case, Frame).join(Frame).where(*active, outside, ~Frame.dropped)
+    found = list(session.execute(own).tuples())
+    found += [_cut_behind(session, case, frame) for case, frame in session.execute(others).all()]
+    return list({(clip.id, cut.start, cut.end): (cut, clip) for cut, clip in found}.values())
 
 
 def stretch(home: Home, case: Case, clip: Clip) -> Path:
@@ -52,11 +67,8 @@ def stretch(home: Home, case: Case, clip: Clip) -> Path:
 
 def prepare_all(task: Task) -> None:
     home, study, watch = task.home, task.study, task.watch
-    cut = select(Case, Clip).join(Clip, Case.clip_id == Clip.id)
     with home.db.read() as session:
-        wanted = session.execute(
-            cut.where(Case.study_id == study.id, Case.status == CaseStatus.ACTIVE)
-        ).all()
+        wanted = _stretches(session, study)
     report = Report()
     for number, (case, clip) in enumerate(wanted):
         watch.step(number / len(wanted), "Converting")

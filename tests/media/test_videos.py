@@ -13,6 +13,8 @@ from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.curation import snapshots
 from polypdesk.core.errors import Forbidden, Refused
 from polypdesk.core.intake.placing import CasePer
+from polypdesk.core.intake.report import Watch
+from polypdesk.core.jobs.kinds import Task
 from polypdesk.core.library import cutting, editing, erasure, videos
 from polypdesk.core.library.cutting import Cut, Pick
 from polypdesk.core.library.editing import Details
@@ -64,9 +66,11 @@ def test_each_frame_of_a_case_with_several_videos_plays_its_own(clinic):
     cuts = [cut(clinic, clip, 2, 4, [3]), cut(clinic, clip, 20, 25, [22])]
     merged = clinic.do(editing.merge, OPERATOR, [each.code for each in cuts])
     assert seconds(merged) == [each.end - each.start for each in cuts]
-    clinic.files(
-        clinic.study("Folders"), {"a/1.mp4": video(4), "a/2.mp4": video(8, 1)}, case_per="folder"
-    )
+    folders = clinic.study("Folders")
+    clinic.files(folders, {"a/1.mp4": video(4), "a/2.mp4": video(8, 1)}, case_per="folder")
+    before = set(clinic.home.settings.home.rglob("stretch-*.mp4"))
+    playback.prepare_all(Task(clinic.home, OPERATOR, None, Watch(), folders))
+    assert len(set(clinic.home.settings.home.rglob("stretch-*.mp4")) - before) == 2
     assert seconds(cases_by_name(clinic)["a"]) == [4, 8]
 
 
