@@ -9,17 +9,18 @@ from sqlalchemy.orm import Session
 from polypdesk.core import audit
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.curation import histology
+from polypdesk.core.curation.labels import STANDING_HISTOLOGY
 from polypdesk.core.errors import Refused
 from polypdesk.core.intake.directory import Directory
 from polypdesk.core.intake.preview import LabelEffect, label_effect
 from polypdesk.core.intake.report import Refusal, Report
-from polypdesk.core.intake.specimens import Lesion, Match, lesions_of, match_rows
+from polypdesk.core.intake.specimens import RIVALS, Lesion, Match, lesions_of, match_rows
 from polypdesk.core.names import counted
 from polypdesk.core.reading import blinding
 from polypdesk.core.tables.cells import quoted
 from polypdesk.core.tables.histology import HistologyRow
 from polypdesk.db.statements import among, lock
-from polypdesk.db.tables import Case, PathologyLine, Study, User
+from polypdesk.db.tables import Case, Histology, PathologyLine, Study, User
 from polypdesk.db.terms import Role
 
 MOST_CANDIDATES = 12
@@ -108,6 +109,7 @@ def retry_waiting(session: Session, admin: User, study: Study, *, cutting: bool 
     """Call when cases are made or edited: a row may have arrived before its case.
 
     While `cutting`, cases come one at a time, so being a patient's only case proves nothing.
+    Nor is it enough to replace a diagnosis that the case has.
     """
     lines = _lines(session, study)
     waiting = [line for line in lines.values() if line.question]
@@ -115,9 +117,17 @@ def retry_waiting(session: Session, admin: User, study: Study, *, cutting: bool 
         return
     rows = [_as_row(line) for line in waiting]
     matches = match_rows(session, Directory(session, study), rows, lines, waiting)
-    for match in matches:
-        if cutting and not (match.question or match.row.case or match.row.specimen):
+    vague = [m for m in matches if not (m.question or m.row.case or m.row.specimen)]
+    standing = select(Case.id, Histology.text).join_from(Case, Histology, STANDING_HISTOLOGY)
+    theirs = among(session, Case.id, [case for match in vague for case in match.case_ids])
+    diagnosed = Histology.answer.is_not(None) | Histology.unknown_wording
+    texts = dict(session.execute(standing.where(theirs, diagnosed)).all())
+    for match in vague:
+        known = [texts[case] for case in match.case_ids if case in texts]
+        if cutting:
             match.question = NO_JAR
+        elif not histology.alike([match.row.text, *known]):
+            match.question = RIVALS
     _apply(session, admin, study, matches, lines)
 
 

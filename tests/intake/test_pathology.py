@@ -144,3 +144,10 @@ def test_a_row_with_no_jar_is_not_given_to_a_lesion_at_another_site(ward, clinic
     rows = "patient,site,histology\na,Rectum,HP\nc,Sigmoid,TA"
     assert "another site" in import_pathology(clinic, ward.study, rows).refused[0].reason
     assert labelled(ward) == {"c": "adenoma"}
+
+
+def test_a_waiting_row_with_no_jar_does_not_replace_a_diagnosis_by_itself(ward, clinic):
+    assert tally(sheet(ward, "007;14/03/2026;1;TA\n007;14/03/2026;;normal mucosa")) == (1, 0, 1)
+    clinic.do(editing.edit, OPERATOR, ward["b"], "b", editing.Details(patient="008"))
+    [line] = waiting(ward)
+    assert (labelled(ward), line.case_ids) == ({"a": "adenoma"}, [ward["a"].id])
