@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from polypdesk.app.commands.terminal import AsJson, one_line, opened, progress_bar
+from polypdesk.app.commands.terminal import AsJson, fail_if_any, one_line, opened, progress_bar
 from polypdesk.core.errors import Refused
 from polypdesk.core.names import counted
 
@@ -65,9 +65,7 @@ def check(as_json: AsJson = False) -> None:
             print(one_line(f"{each.file}: {each.reason}{cases}"))
         for name in checked.strays:
             print(one_line(f"{name}: Nothing refers to it. It can be deleted."))
-    if checked.problems:
-        first, more = checked.problems[0], len(checked.problems) - 1
-        raise Refused(f"{first.file}: {first.reason}" + f" ({more:,} more.)" * bool(more))
+    fail_if_any(checked.problems)
 
 
 def _in_use() -> "Home":

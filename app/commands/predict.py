@@ -1,6 +1,7 @@
 """The live model on files."""
 
 import json
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,12 +10,12 @@ import typer
 from polypdesk.app.commands.terminal import (
     AsJson,
     StudyName,
+    fail_if_any,
     find_study,
     one_line,
     opened,
     progress_bar,
 )
-from polypdesk.core.errors import Refused
 
 if TYPE_CHECKING:
     from polypdesk.core.suggestions.classifying import Classified
@@ -32,8 +33,6 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Classify files with the study's live model. Nothing is kept. Not a medical device."""
-    import sys
-
     from polypdesk.core.accounts.roles import OPERATOR
     from polypdesk.core.intake.report import Report
     from polypdesk.core.models.registry import NOT_A_DEVICE
@@ -54,11 +53,9 @@ def predict(
                     print(f"  {point.time:7.1f} s  {words}")
         for each in report.refused:
             print(one_line(f"{each.file}: {each.reason}"))
-    if report.refused:
-        first, more = report.refused[0], len(report.refused) - 1
-        if found and not as_json:
-            print(NOT_A_DEVICE)
-        raise Refused(f"{first.file}: {first.reason}" + f" ({more:,} more refused.)" * bool(more))
+    if report.refused and found and not as_json:
+        print(NOT_A_DEVICE)
+    fail_if_any(report.refused)
     print(NOT_A_DEVICE, file=sys.stderr if as_json else sys.stdout)
 
 

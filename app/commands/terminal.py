@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +13,8 @@ from polypdesk.core.errors import Refused
 
 if TYPE_CHECKING:
     from polypdesk.core.home import Home
-    from polypdesk.core.intake.report import Report, Watch
+    from polypdesk.core.intake.report import Refusal, Report, Watch
+    from polypdesk.core.operations.check import Problem
     from polypdesk.db.tables import Study
 
 StudyName = Annotated[str, typer.Option("--study", help="The study's name.")]
@@ -72,6 +73,11 @@ def conclude(report: "Report", noun: str, *, as_json: bool) -> None:
         )
         for line in (*report.notes, *(f"{each.file}: {each.reason}" for each in report.refused)):
             print(one_line(line))
-    if report.refused:
-        first, more = report.refused[0], len(report.refused) - 1
-        raise Refused(f"{first.file}: {first.reason}" + f" ({more:,} more refused.)" * bool(more))
+    fail_if_any(report.refused)
+
+
+def fail_if_any(faults: "Sequence[Refusal | Problem]") -> None:
+    """With the first, in one line."""
+    if faults:
+        first, more = faults[0], len(faults) - 1
+        raise Refused(f"{first.file}: {first.reason}" + f" ({more:,} more.)" * bool(more))
