@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from functools import partial
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -26,16 +27,19 @@ class BrokenReferences(Exception):
 class Database:
     def __init__(self, url: URL) -> None:
         self.sqlite = url.get_backend_name() == "sqlite"
-        self.engine = create_engine(
+        pool = partial(
+            create_engine,
             url,
             # Errors are logged, and parameters can name a patient.
             hide_parameters=True,
             pool_size=10,
             max_overflow=40,
+            pool_use_lifo=True,
             json_serializer=lambda value: to_json(value).decode(),
             json_deserializer=from_json,
             connect_args={"timeout": SQLITE_WAIT_SECONDS} if self.sqlite else {},
         )
+        self.engine = pool()
         # SQLite polls for its write lock with growing sleeps; threads queue faster on our own.
         self._turn: AbstractContextManager[Any] = threading.Lock() if self.sqlite else nullcontext()
         if self.sqlite:
@@ -46,10 +50,15 @@ class Database:
             self._writer: Engine = self.engine.execution_options(begin="BEGIN IMMEDIATE")
         else:
             self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
-            self._glancer = self.engine.execution_options(isolation_level="AUTOCOMMIT")
+            # Switching a shared connection there and back would add half to a lone query.
+            self._glancer = pool(
+                max_overflow=0, isolation_level="AUTOCOMMIT", skip_autocommit_rollback=True
+            )
             self._writer = self.engine
-            event.listen(self.engine, "connect", _configure_postgresql)
-            event.listen(self.engine, "checkout", _ping_if_idle)
+            event.listen(self.engine, "engine_disposed", lambda _: self._glancer.dispose())
+            for engine in self.engine, self._glancer:
+                event.listen(engine, "connect", _configure_postgresql)
+                event.listen(engine, "checkout", _ping_if_idle)
 
     def glance(self) -> Connection:
         """For a lone query, which is several times quicker with no session or transaction."""

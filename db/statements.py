@@ -102,3 +102,16 @@ def lock(session: Session, key: int) -> None:
     if not _on_sqlite(session) and (session.get_transaction(), key) not in session.info:
         session.execute(TAKE_LOCK, {"key": key})
         session.info[session.get_transaction(), key] = "held"
+
+
+def lock_each(session: Session, keys: Select[int], parameters: Mapping[str, Any]) -> None:
+    """As `lock`, in rising order, for the keys that a constant statement finds."""
+    if not _on_sqlite(session):
+        for key, _ in session.connection().execute(_locking(keys), parameters):
+            session.info[session.get_transaction(), key] = "held"
+
+
+@cache
+def _locking(keys: Select[int]) -> Select[int, Any]:
+    [key] = keys.distinct().order_by(*keys.selected_columns).subquery().columns
+    return select(key, func.pg_advisory_xact_lock(key))

@@ -89,6 +89,10 @@ PRESETS = {
     ),
 }
 
+CURRENT_PROTOCOL = (ProtocolVersion.study_id == Study.id) & (
+    ProtocolVersion.version == Study.protocol_version
+)
+
 
 def protocol_of(session: Session, study: Study, version: int | None = None) -> Protocol:
     """A version never changes, so a session fetches it once."""

@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session, load_only
 from polypdesk.core.curation import labels
 from polypdesk.core.errors import Forbidden, Refused
 from polypdesk.core.reading import blinding
-from polypdesk.core.reading.protocol import Protocol, protocol_of
+from polypdesk.core.reading.protocol import CURRENT_PROTOCOL, Protocol, protocol_of
 from polypdesk.core.reading.schemes import (
     CHOICES,
     CONFIDENCE,
@@ -23,8 +23,18 @@ from polypdesk.core.reading.schemes import (
     findings_asked,
 )
 from polypdesk.core.reading.standing import standing
-from polypdesk.db.statements import lock
-from polypdesk.db.tables import Assignment, Enrolment, Frame, Image, Read, Study, User, now
+from polypdesk.db.statements import lock_each
+from polypdesk.db.tables import (
+    Assignment,
+    Enrolment,
+    Frame,
+    Image,
+    ProtocolVersion,
+    Read,
+    Study,
+    User,
+    now,
+)
 from polypdesk.db.terms import Answer, ReadKind, Turn
 
 MAX_NOTE = 2000
@@ -87,22 +97,24 @@ class _Turn(NamedTuple):
 
 _tickets = Assignment.ticket.in_(bindparam("tickets", expanding=True))
 _STUDIES = select(Assignment.study_id).where(_tickets)
+# A row for each earlier read. The protocol comes along, to save a query for it.
 _TURNS = (
     select(
+        Read,
+        ProtocolVersion,
         Assignment,
         Enrolment,
         Study,
         blinding.first_exposure(Assignment.reader_id, Assignment.case_id),
     )
     .join_from(Assignment, Study)
+    .join(ProtocolVersion, CURRENT_PROTOCOL)
     .join(Enrolment, (Enrolment.study_id == Study.id) & (Enrolment.user_id == Assignment.reader_id))
+    .outerjoin(
+        Read, (Read.case_id == Assignment.case_id) & (Read.reader_id == Assignment.reader_id)
+    )
     .where(_tickets)
     .options(load_only(Study.protocol_version), load_only(Enrolment.answered))
-)
-_HISTORIES = (
-    select(Assignment.id, Read)
-    .join(Read, (Read.case_id == Assignment.case_id) & (Read.reader_id == Assignment.reader_id))
-    .where(_tickets)
 )
 
 
@@ -122,12 +134,12 @@ def submit(session: Session, deliveries: Sequence[Delivery]) -> list[Receipt]:
                 first = error.errors()[0]
                 receipt.refused[str(raw.get("id"))] = f"{first['loc'][0]}: {first['msg']}"
     tickets = {"tickets": [submission.ticket for _, submission, _ in valid]}
-    for study_id in sorted(set(session.scalars(_STUDIES, tickets))):
-        lock(session, study_id)
-    turns = {row[0].ticket: _Turn(*row) for row in session.execute(_TURNS, tickets)}
+    lock_each(session, _STUDIES, tickets)
+    rows = session.execute(_TURNS, tickets).all()
+    turns = {row.Assignment.ticket: _Turn(*row[2:]) for row in rows}
     histories: dict[int, list[Read]] = defaultdict(list)
-    for assignment_id, read in session.execute(_HISTORIES, tickets):
-        histories[assignment_id].append(read)
+    for row in rows:
+        histories[row.Assignment.id] += [row.Read] if row.Read else []
     changed = set()
     with session.no_autoflush:
         for reader, submission, receipt in valid:
