@@ -45,7 +45,7 @@ def _stretches(session: Session, study: Study) -> list[tuple[Case, Clip]]:
     own = select(Case, Clip).join(Clip, Case.clip_id == Clip.id).where(*active)
     outside = (Frame.clip_id != Case.clip_id) | ~Frame.time.between(Case.start, Case.end)
     others = select(Case, Frame).join(Frame).where(*active, outside, ~Frame.dropped)
-    found = list(session.execute(own).tuples())
+    found = [(case, clip) for case, clip in session.execute(own)]
     found += [_cut_behind(session, case, frame) for case, frame in session.execute(others).all()]
     return list({(clip.id, cut.start, cut.end): (cut, clip) for cut, clip in found}.values())
 
