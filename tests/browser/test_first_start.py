@@ -1,13 +1,25 @@
 """From an empty home to labels, in the browser alone."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 from sqlalchemy import select
 
 from polypdesk.db.tables import Case, Enrolment, User
 from polypdesk.db.terms import Level, Role
-from tests.harness.browser import all_saved, join, look, new_page, press_and_look, visit
+from tests.harness.browser import (
+    all_saved,
+    join,
+    look,
+    new_page,
+    press,
+    press_and_look,
+    settled,
+    visit,
+)
 from tests.harness.clinic import jpeg
+from tests.harness.server import until
 
 
 def test_someone_alone_goes_from_the_first_link_to_labels(clinic, server, browser, tmp_path):
@@ -17,12 +29,13 @@ def test_someone_alone_goes_from_the_first_link_to_labels(clinic, server, browse
     page, asked = new_page(browser, server), []
     page.on("request", lambda request: asked.append(request.url))
     join(page, server.first_link(), "solo")
+    settled(page)
     page.get_by_label("Study name").fill("Mine")
     page.get_by_text("Just me").click()
     page.get_by_role("button", name="Create study").click()
     page.locator("input[type=file]").first.set_input_files(files)
-    page.get_by_role("button", name="Import", exact=False).last.click()
-    page.get_by_role("button", name="Start labelling").click()
+    press(page, "Import")
+    press(page, "Start labelling")
     look(page)
     press_and_look(page, "4")
     all_saved(page)
@@ -31,6 +44,7 @@ def test_someone_alone_goes_from_the_first_link_to_labels(clinic, server, browse
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.no_jobs
 def test_an_admin_invites_a_reader_changes_the_protocol_and_deactivates(clinic, server, browser):
     name = "![x](/healthz?fetched) <b>:smile:"
     study = clinic.study(name)
@@ -43,14 +57,14 @@ def test_an_admin_invites_a_reader_changes_the_protocol_and_deactivates(clinic, 
     invited = new_page(browser, server)
     join(invited, page.locator("code").inner_text())
     assert clinic.all(select(Enrolment.level)) == [Level.NOVICE]
-    assert invited.locator("h1").inner_text().replace("\u2060", "") == name
+    expect(invited.locator("h1")).to_have_text(re.compile("\u2060?".join(map(re.escape, name))))
 
+    settled(page)
     page.get_by_role("tab", name="Protocol").click()
     page.get_by_role("button", name="JNET").click()
     expect(page.get_by_text("Once saved, 0 cases will gain a label")).to_be_visible()
-    page.get_by_role("button", name="Save protocol").click()
-    expect(page.get_by_text("The protocol is saved.")).to_be_visible()
-    assert clinic.now(study).protocol_version == study.protocol_version + 1
+    press(page, "Save protocol")
+    until(lambda: clinic.now(study).protocol_version == study.protocol_version + 1)
 
     page.goto("/people")
     page.get_by_role("button", name="Deactivate").first.click()

@@ -12,7 +12,7 @@ from polypdesk.core.accounts import users
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.reading.protocol import PRESETS, Preset
 from polypdesk.db.tables import Read, SignIn
-from tests.harness.browser import all_saved, look, press_and_look, sign_in, visit
+from tests.harness.browser import all_saved, look, new_page, press_and_look, sign_in, visit
 from tests.harness.server import until
 
 pytestmark = pytest.mark.no_jobs
@@ -66,9 +66,7 @@ def test_reads_made_with_the_server_down_survive_a_closed_tab(
     for _ in range(2):
         context.new_page().goto("/")
     until(lambda: len(stored(clinic)) >= 5)
-    until(
-        lambda: not context.pages[0].evaluate("Object.keys(localStorage).join().includes('reader')")
-    )
+    until(lambda: "polypdesk:" not in context.pages[0].evaluate("Object.keys(localStorage).join()"))
     assert stored(clinic) == ["normal", "hyperplastic", "serrated", "adenoma", "cancer"]
     assert len(set(stored(clinic, Read.case_id))) == 5
 
@@ -77,9 +75,11 @@ def test_reads_made_with_the_server_down_survive_a_closed_tab(
 def test_reads_outlast_their_sign_in_and_stay_their_maker_s(clinic, study, reader, server, browser):
     clinic.cases(study, 8)
     clinic.user("other", study)
-    page = visit(browser, server, "reader", "/label")
-    hold_a_hand(page)
+    page = new_page(browser, server)
     page.route("**/api/me", lambda route: route.abort())
+    page.goto("/label")
+    sign_in(page, "reader")
+    hold_a_hand(page)
     clinic.do(lambda session: session.execute(delete(SignIn)))
     press_and_look(page, "4")
     expect(page.locator(".saved")).to_contain_text("1 read not saved yet")
@@ -103,6 +103,7 @@ def test_a_double_press_a_held_key_and_a_typed_note(clinic, study, reader, serve
         page.keyboard.down("2")
         page.wait_for_timeout(120)
     page.keyboard.up("2")
+    look(page, 2)
     page.keyboard.press("n")
     page.keyboard.type("1 z x")
     page.keyboard.press("Enter")
@@ -125,6 +126,7 @@ def test_a_frame_that_has_not_arrived_cannot_be_answered(clinic, study, reader, 
     look(page)
     page.keyboard.press("2")
     expect(page.get_by_text("You have read all your cases")).to_be_visible()
+    all_saved(page)
     assert stored(clinic) == ["hyperplastic"]
 
 

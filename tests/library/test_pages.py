@@ -11,7 +11,7 @@ from sqlalchemy import select
 
 from polypdesk.db.tables import Case, Job, Read, User
 from polypdesk.db.terms import JobState, Role
-from tests.harness.browser import visit
+from tests.harness.browser import choose, press, settled, visit
 from tests.harness.server import until
 from tests.intake.sheets import labels
 from tests.library.ward import Ward
@@ -26,10 +26,6 @@ def ward(clinic):
     return Ward(clinic, f"quokka,P1,{day},A\nwombat,P1,{day},A\nnumbat,P2,{day},A")
 
 
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
 def see(page, text):
     expect(page.get_by_text(text).first).to_be_visible()
 
@@ -39,20 +35,17 @@ def upload(page, text):
     page.locator("input[type=file]").first.set_input_files(sent)
 
 
-def choose(page, label, option):
-    page.get_by_role("combobox", name=label).click()
-    page.get_by_role("option", name=option, exact=True).click()
-
-
 def fill(page, label, text):
-    page.get_by_label(label, exact=True).fill(text)
+    field = page.get_by_label(label, exact=True)
+    field.wait_for()
+    settled(page)
+    field.fill(text)
     page.keyboard.press("Enter")
 
 
 def test_an_admin_imports_matches_mends_exports_and_erases(ward, clinic, server, browser):
     clinic.user("Ada", role=Role.ADMIN)
     page = visit(browser, server, "Ada", "/reads")
-    page.context.set_default_timeout(90_000)
     task = {"data": {"image": "numbat-2.jpg"}, "annotations": [by(2, chose("label", "neo"))]}
     upload(page, json.dumps([task]))
     choose(page, "“neo” means", "adenoma")
@@ -69,7 +62,11 @@ def test_an_admin_imports_matches_mends_exports_and_erases(ward, clinic, server,
     page.goto("/pathology")
     upload(page, "Patient;Date;Jar;Histology\nP1;14/03/2026;A;TA\nP2;14/03/2026;A;serrated polyp")
     press(page, "Import")
+    see(page, "Import another sheet")
+    see(page, "Rows to match")
+    expect(page.get_by_text("You can close this tab")).to_have_count(0)
     see(page, "Several cases share this jar")
+    settled(page)
     page.get_by_text("wombat · patient P1").click()
     press(page, "Match")
     expect(page.get_by_text("Rows to match")).to_have_count(0)
@@ -89,10 +86,11 @@ def test_an_admin_imports_matches_mends_exports_and_erases(ward, clinic, server,
     expect(page.locator(".card")).to_have_count(1)
     page.locator(".card").click()
     see(page, "Adenoma: by histology")
+    settled(page)
     page.get_by_label("Site").fill("rectum")
     press(page, "Save")
-    see(page, "Saved.")
-    assert (ward["quokka"].site, len(ward.frames("quokka"))) == ("rectum", 2)
+    until(lambda: ward["quokka"].site == "rectum")
+    assert len(ward.frames("quokka")) == 2
 
     page.goto("/export")
     press(page, "Export the tables")
@@ -115,6 +113,7 @@ def test_an_admin_imports_matches_mends_exports_and_erases(ward, clinic, server,
     assert page.request.get(address).status == 404
 
 
+@pytest.mark.no_jobs
 def test_a_reviewer_who_reads_is_sent_nothing_until_lifting_the_mask(ward, clinic, server, browser):
     clinic.user("Rex", ward.study, role=Role.REVIEWER)
     page, sent = visit(browser, server, "Rex"), []
@@ -126,6 +125,7 @@ def test_a_reviewer_who_reads_is_sent_nothing_until_lifting_the_mask(ward, clini
     thumbnail = f"/api/frames/{ward.frames('quokka')[0].code}/thumbnail"
     assert page.request.get(thumbnail).status == 404
     assert not any(b"quokka" in data for data in sent)
+    settled(page)
     page.get_by_text("Lift the mask").click()
     press(page, "Lift it, and make 3 reads aided")
     expect(page.locator(".card")).to_have_count(3)

@@ -4,7 +4,7 @@ from sqlalchemy import select
 
 from polypdesk.db.tables import Case
 from polypdesk.db.terms import Answer, Light, Role
-from tests.harness.browser import look, visit
+from tests.harness.browser import look, press, settled, visit
 from tests.harness.clinic import jpeg
 from tests.media.footage import cases_by_name, files_in, frames_of, video, zipped
 
@@ -16,16 +16,13 @@ def upload(page, contents):
     page.locator("input[type=file]").first.set_input_files(files)
 
 
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
 def test_files_a_folder_and_a_zip_are_uploaded_and_imported(clinic, server, browser, tmp_path):
     clinic.study(), clinic.user("ada", role=Role.ADMIN)
     page = visit(browser, server, "ada", "/import")
     upload(page, {"wrong.jpg": jpeg(9)})
     press(page, "Start over")
     expect(page.get_by_text("1 file to import")).to_be_hidden()
+    expect(page.locator(".uploader:not(.small)")).to_be_visible()
     assert not files_in(clinic.home, "uploads")
 
     manifest = "file;case;patient\n용종.jpg;one;007\na#b%20.jpg;one;007\n".encode("utf-8-sig")
@@ -37,9 +34,10 @@ def test_files_a_folder_and_a_zip_are_uploaded_and_imported(clinic, server, brow
     page.locator("input[webkitdirectory]").set_input_files(tmp_path / "day")
     expect(page.get_by_text("5 files to import")).to_be_visible()
     expect(page.get_by_text("2 files found in the table")).to_be_visible()
+    settled(page)
     page.get_by_role("radiogroup").get_by_text("Histology", exact=True).click()
     press(page, "Import")
-    expect(page.get_by_text("You can close this tab")).to_be_visible()
+    expect(page.get_by_role("button", name="Import more frames")).to_be_visible()
     page.close()
 
     page = visit(browser, server, "ada", "/jobs")
@@ -58,9 +56,12 @@ def test_a_procedure_is_cut_on_the_contact_sheet_and_played_by_a_reader(clinic, 
     clinic.user("ada", role=Role.ADMIN), clinic.user("eve", study)
     clinic.files(study, {"morning.mp4": video(96)})
     page = visit(browser, server, "ada", "/videos")
+    expect(page.locator(".moment").first).to_be_visible()
+    settled(page)
     page.get_by_label("Patient id").fill("007")
-    page.keyboard.press("Enter")
-    expect(page.get_by_text("Saved for this video")).to_be_visible()
+    with page.expect_response("**/api/clips/*"):
+        page.keyboard.press("Enter")
+    expect(page.locator(".contact:not([inert])")).to_be_visible()
     side = page.locator(".side")
 
     def select_stretch(first, last):

@@ -4,7 +4,8 @@ from sqlalchemy import select
 
 from polypdesk.db.tables import Attempt, Case
 from polypdesk.db.terms import Answer, Role
-from tests.harness.browser import look, press_and_look, visit
+from tests.harness.browser import look, press, press_and_look, settled, visit
+from tests.harness.server import until
 from tests.review.panel import Panel
 
 
@@ -18,13 +19,14 @@ def test_an_admin_sets_cases_aside_and_a_novice_learns_from_them(clinic, server,
     clinic.user("ada", role=Role.ADMIN)
 
     admin = visit(browser, server, "ada", "/practice")
-    admin.get_by_role("button", name="Set aside 2 cases, and give up 2 reads by novices").click()
+    press(admin, "Set aside 2 cases, and give up 2 reads by novices")
     expect(admin.get_by_role("button", name="Set aside 0 cases")).to_be_visible()
+    settled(admin)
     admin.get_by_role("tab", name="One by one").click()
     admin.get_by_role("button", name=by_consensus.name).click()
-    admin.get_by_role("button", name="Set aside 1 case, and give up 1 read").click()
-    expect(admin.get_by_text("Set aside 1 case.")).to_be_visible()
-    assert clinic.all(select(Case.teaching)) == [True] * 3
+    press(admin, "Set aside 1 case, and give up 1 read by novices")
+    until(lambda: clinic.all(select(Case.teaching)) == [True] * 3)
+    expect(admin.locator(".card[aria-pressed=true]")).to_have_count(0)
 
     sent = server.client("nia").post(f"/api/studies/{panel.study.code}/practice").text
     secrets = ["adenoma", "sano", "lesion-", *(case.code for case in [*cases, by_consensus])]

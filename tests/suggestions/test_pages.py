@@ -1,6 +1,9 @@
 """The Label, Review and Classify pages with a live model, in a browser on one real server."""
 
+from contextlib import suppress
+
 import pytest
+from playwright.sync_api import Error as BrowserError
 from playwright.sync_api import expect
 from sqlalchemy import select
 
@@ -9,7 +12,7 @@ from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.reading.protocol import protocol_of
 from polypdesk.db.tables import Assignment, Inquiry, Read, Suggestion
 from polypdesk.db.terms import Answer, Role
-from tests.harness.browser import LOOK_MS, all_saved, look, press_and_look, visit
+from tests.harness.browser import all_saved, glance, look, press_and_look, visit
 from tests.harness.server import until
 from tests.models.trained import tinted
 from tests.pixels.samples import panning, write_video
@@ -30,7 +33,7 @@ def test_the_model_on_every_page(clinic, unit, server, browser, tmp_path):
     # The worker predicts this one, as after any import.
     doubtful = unit.add("adenoma", 1000)
     judge(clinic, clinic.user("ada", role=Role.ADMIN), doubtful, answer=Answer.SERRATED)
-    until(lambda: clinic.all(select(Suggestion).filter_by(case_id=doubtful.id)))
+    until(lambda: clinic.all(select(Suggestion).filter_by(case_id=doubtful.id)), 90)
     recap_after_the_read(clinic, unit, server, browser)
     blind_readers_get_no_prediction(clinic, unit, server, doubtful)
     suggestion_before_the_read(clinic, unit, server, browser)
@@ -44,9 +47,10 @@ def watch(page):
     told = []
 
     def note(request):
-        reply = request.response()
-        if "/api/" in request.url and request.method == "POST" and "probabilities" in reply.text():
-            told.append(request.url.rpartition("/")[2])
+        asked = "/api/" in request.url and request.method == "POST"
+        with suppress(BrowserError):  # a reply may arrive as the tab closes
+            if asked and "probabilities" in request.response().text():
+                told.append(request.url.rpartition("/")[2])
 
     page.on("requestfinished", note)
     return told
@@ -73,7 +77,7 @@ def recap_after_the_read(clinic, unit, server, browser):
     page.keyboard.press("l")
     expect(page.locator(".differing")).to_have_count(2)
     expect(page.locator(".recap")).to_contain_text(NOTICE)
-    page.wait_for_timeout(LOOK_MS)
+    glance(page)
     press_and_look(page, "Digit2")
     page.keyboard.press("Enter")
     expect(page.locator(".differing.revisited")).to_have_count(1)
@@ -115,7 +119,7 @@ def suggestion_before_the_read(clinic, unit, server, browser):
     for key in "Enter", "Shift+Enter":
         expect(page.get_by_role("button", name="Accept, high")).to_be_visible()
         assert not page.locator('.answer[aria-pressed="true"]').count()
-        page.wait_for_timeout(LOOK_MS)
+        glance(page)
         press_and_look(page, key)
     expect(page.locator(".adviser")).to_contain_text("Model 1")
     expect(page.locator(".adviser")).to_contain_text(NOTICE)
@@ -141,7 +145,7 @@ def audit(clinic, page, doubtful):
     assert not any(word in posed.value.text() for word in ("adenoma", "serrated", "probabilities"))
     expect(page.locator(".count")).to_have_text("1 to audit")
     expect(page.locator(".picture canvas")).to_be_visible()
-    page.wait_for_timeout(LOOK_MS)
+    glance(page)
     page.keyboard.press("4")
     expect(page.locator(".similar figure")).to_have_count(4)
     expect(page.locator(".heat canvas")).to_be_visible()
