@@ -23,6 +23,7 @@ from polypdesk.core.intake import uploads
 from polypdesk.core.intake.files import tidy
 from polypdesk.core.reading.reads import Token
 from polypdesk.core.review import evidence, queue, verdicts
+from polypdesk.core.scratch import workplace
 from polypdesk.core.suggestions import classifying, inquiries, showing, similar
 from polypdesk.db.tables import Case, Study
 from polypdesk.db.terms import Answer, Role
@@ -132,7 +133,7 @@ def with_file(path: str, role: Role, handler: Callable[[Call, Study, Path, str],
             raise Refused(f"This page takes a file of at most {classifying.MAX_BYTES >> 30} GiB.")
         # The name comes in a header, because proxies log addresses and a name can be a patient's.
         name = tidy(unquote(request.headers.get("polypdesk-path", ""))) or "picture"
-        with classifying.workplace(call.home) as folder:
+        with workplace(call.home, "classify") as folder:
             uploads.check_room(folder, int(size))
             try:
                 with refusing_a_full_disk(), (folder / "file").open("wb") as file:

@@ -1,6 +1,5 @@
 """Importing stills, videos and DICOM files. All of an import is committed at once, or none."""
 
-import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -23,10 +22,11 @@ from polypdesk.core.intake.matching import PathIndex
 from polypdesk.core.intake.placing import CasePer, Placement
 from polypdesk.core.intake.report import Report, TableChoices, Watch
 from polypdesk.core.jobs import ledger
+from polypdesk.core.scratch import workplace
 from polypdesk.core.tables.manifest import ManifestRow, read_manifest
 from polypdesk.core.tables.pathology import answer_of
 from polypdesk.core.tables.reads import ReadRow
-from polypdesk.db.tables import Case, Clip, Study, User, random_code
+from polypdesk.db.tables import Case, Clip, Study, User
 from polypdesk.db.terms import Answer, Level, Role
 
 
@@ -50,23 +50,17 @@ def import_frames(
     options: FrameOptions,
     report: Report,
     watch: Watch,
-    *,
-    work: str | None = None,
 ) -> None:
-    """`work` names the scratch folder, so that a job that starts over clears its own remains."""
     require(admin, Role.ADMIN)
     if options.folders == "reads" and not (options.reader and options.level):
         raise Refused("To take folders as reads, name the reader and give their level.")
-    scratch = home.scratch(work or random_code("import"))
-    shutil.rmtree(scratch, ignore_errors=True)
     with refusing_a_full_disk(), ExitStack() as stack:
         files, rows = survey(unpacked(given, report, stack), options, report)
         if not files and not report.refused:
             raise Refused("There are no pictures or videos among these files.")
         with home.db.read() as session:
             known = set(session.scalars(select(Clip.sha256).filter_by(study_id=study.id)))
-        scratch.mkdir(parents=True)
-        stack.callback(shutil.rmtree, scratch, ignore_errors=True)
+        scratch = stack.enter_context(workplace(home, "import"))
         stack.callback(arrivals.sweep, home)
         decoder = Decoder(
             home,

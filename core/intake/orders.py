@@ -92,7 +92,7 @@ def carry_out(task: Task) -> None:
     if job.kind == Kind.FRAMES:
         given = _files(home, admin, order, report)
         loose = (file for file in given if file.origin or file.suffix not in TABLES)
-        frames.import_frames(home, admin, study, loose, order.frames, report, watch, work=job.code)
+        frames.import_frames(home, admin, study, loose, order.frames, report, watch)
     else:
         name, path = table(home, admin, order.upload)
         kind = Kind(job.kind)

@@ -16,7 +16,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from sqlalchemy import delete, select
 from sqlalchemy.exc import DBAPIError
 
-from polypdesk.core import arrivals
+from polypdesk.core import arrivals, scratch
 from polypdesk.core.durable import FULL_DISK, refusing_a_full_disk
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home, open_home
@@ -128,6 +128,7 @@ def _supervise(home: Home, job_id: int, attempt: int) -> None:
         job = session.get_one(Job, job_id)
     if job.attempt == attempt:
         shutil.rmtree(home.scratch(job.code), ignore_errors=True)
+    scratch.sweep(home)
     cause = FULL_DISK if run.returncode == errno.ENOSPC else STOPPED
     while True:
         with suppress(Refused), refusing_a_full_disk():
@@ -163,6 +164,7 @@ def _heartbeat(home: Home, name: str, queues: list[str], workflows: dict[str, Jo
                 DBOS.wake_queue(queue)
     in_use = {text for job in workflows.values() for text in (job.code, *job.arguments.values())}
     uploads.discard_stale(home, keep=in_use)
+    scratch.sweep(home)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """The contact sheet: cutting a whole procedure into cases."""
 
-import shutil
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 from pydantic import BaseModel, Field, NonNegativeInt
@@ -19,18 +19,9 @@ from polypdesk.core.pixels.moments import key_moments
 from polypdesk.core.pixels.picture import Box
 from polypdesk.core.reading import blinding
 from polypdesk.core.reading.seats import assigned
+from polypdesk.core.scratch import workplace
 from polypdesk.db.statements import STORE_LOCK, lock
-from polypdesk.db.tables import (
-    Case,
-    CaseChange,
-    Clip,
-    Frame,
-    Image,
-    Moment,
-    Study,
-    User,
-    random_code,
-)
+from polypdesk.db.tables import Case, CaseChange, Clip, Frame, Image, Moment, Study, User
 from polypdesk.db.terms import CaseStatus, Light, Turn
 
 MOST_FRAMES = 30
@@ -108,9 +99,8 @@ def cut(home: Home, admin: User, code: str, wanted: Cut) -> str:
         raise Refused("Every frame must lie within the stretch, and the stretch within the video.")
     picks = {moments[pick.moment].time: pick for pick in wanted.frames}
     times = sorted(set(picks) - known)
-    scratch = home.scratch(random_code("cut"))
-    scratch.mkdir(parents=True)
-    try:
+    with workplace(home, "cut") as scratch, ExitStack() as stack:
+        stack.callback(arrivals.sweep, home)
         pictures = frames_at(home.clip(clip.code) / "source", times, Box(*clip.field))
         staged = [images.stage(home, each, scratch / each.sha256) for each in pictures]
         with home.db.write() as session:
@@ -122,9 +112,6 @@ def cut(home: Home, admin: User, code: str, wanted: Cut) -> str:
             settle(session, admin, clip)
             ledger.ask_for_playback(session, admin, session.get_one(Study, clip.study_id))
             return case.code
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-        arrivals.sweep(home)
 
 
 def withdraw(session: Session, admin: User, code: str, case_code: str) -> None:

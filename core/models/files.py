@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from polypdesk.core import scratch
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
@@ -61,11 +62,12 @@ def prune(home: Home, study: Study) -> None:
 
 
 def erase(session: Session, home: Home, study: Study, hashes: Collection[str]) -> None:
-    """For a patient's erasure: their features and the study's unfinished trainings go.
+    """For a patient's erasure: their features, unfinished trainings and killed work's files go.
 
     Imported models that list their pictures are marked here; the others are by their snapshot.
     """
     registry.feature_store(home).erase(hashes)
+    scratch.sweep(home)
     for folder in _checkpoints_of(home, study).glob("*/"):
         shutil.rmtree(folder, ignore_errors=True)
     for model in session.scalars(select(Model).filter_by(snapshot_id=None, has_weights=True)):

@@ -6,7 +6,6 @@ import zipfile
 import zlib
 from dataclasses import asdict
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 from typing import IO
 
 from sqlalchemy import select
@@ -23,6 +22,7 @@ from polypdesk.core.jobs.kinds import Kind
 from polypdesk.core.models import exhibits, orders, registry, scores
 from polypdesk.core.models.sources import source_of
 from polypdesk.core.network.card import CARD, TENSORS, read_card
+from polypdesk.core.scratch import workplace
 from polypdesk.db.statements import lock
 from polypdesk.db.tables import Case, Frame, Image, Job, Model, Study, User
 from polypdesk.db.terms import CaseStatus, Role
@@ -64,10 +64,9 @@ def uploaded(home: Home, admin: User, upload: str) -> Path:
 def take_in(home: Home, admin: User, study: Study, path: Path, watch: Watch) -> Model:
     """From the exported zip, or a folder of its files. It does not go live."""
     require(admin, Role.ADMIN)
-    home.scratch("").mkdir(exist_ok=True)
-    with TemporaryDirectory(dir=home.scratch("")) as scratch:
+    with workplace(home, "model") as scratch:
         watch.step(0, "Checking the model")
-        given = path if path.is_dir() else _unpack(path, Path(scratch))
+        given = path if path.is_dir() else _unpack(path, scratch)
         read_card(given)
         from polypdesk.core.network.derivation import install
         from polypdesk.core.network.quantisation import CHECKED_FRAMES, TUNING_FRAMES
@@ -77,7 +76,7 @@ def take_in(home: Home, admin: User, study: Study, path: Path, watch: Watch) -> 
         frames = frames.order_by(Case.shuffle).limit(TUNING_FRAMES + CHECKED_FRAMES)
         with home.db.read() as session:
             sample = session.execute(frames).all()
-        folder = Path(scratch, "model")
+        folder = scratch / "model"
         card = install(given, folder, [source_of(home, *row) for row in sample])
         watch.step(0.9, "Saving the model")
         with home.db.write() as session:

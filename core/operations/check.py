@@ -111,7 +111,7 @@ def _clip(sha256: str, moments: list[int], folder: Path) -> None:
 
 
 def _model(folder: Path) -> None:
-    """This checks the weights against their hash, and opens the ONNX files, which have none."""
+    """Opening it checks the weights and the ONNX files against their hashes."""
     from polypdesk.core.network.predictor import Predictor
 
     Predictor(folder)

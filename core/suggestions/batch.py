@@ -12,7 +12,8 @@ from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.intake.files import DOCUMENTS, READ_ERRORS, Incoming, on_disk, tidy, unpacked
 from polypdesk.core.intake.report import Report, Watch
-from polypdesk.core.suggestions.classifying import Classified, Classifier, workplace
+from polypdesk.core.scratch import workplace
+from polypdesk.core.suggestions.classifying import Classified, Classifier
 from polypdesk.db.tables import Study, User
 
 
@@ -33,7 +34,7 @@ def classify_files(
         try:
             if path.is_file():
                 return classifier.classify(path, file.name, timeline=timeline)
-            with workplace(home) as folder:  # it lies in a zip
+            with workplace(home, "classify") as folder:  # it lies in a zip
                 with refusing_a_full_disk(), file.open() as packed, (folder / "f").open("wb") as to:
                     shutil.copyfileobj(packed, to)
                 return classifier.classify(folder / "f", file.name, timeline=timeline)

@@ -1,9 +1,6 @@
 """The live model on files that are not in a study, for the Classify page and the command line."""
 
 import io
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,13 +20,14 @@ from polypdesk.core.network.examples import Source
 from polypdesk.core.pixels import views
 from polypdesk.core.pixels.picture import Picture
 from polypdesk.core.reading import blinding
+from polypdesk.core.scratch import workplace
 from polypdesk.core.suggestions.pooling import Pooled, pool
 from polypdesk.core.suggestions.recognition import Recogniser
 from polypdesk.core.suggestions.samples import Loose, look_through
 from polypdesk.core.suggestions.showing import refuse_under_embargo
 from polypdesk.core.suggestions.stored import pack_heat
 from polypdesk.db.statements import among
-from polypdesk.db.tables import Case, Enrolment, Model, Study, User, random_code
+from polypdesk.db.tables import Case, Enrolment, Model, Study, User
 from polypdesk.db.terms import Role
 
 # Limits of the page. The command line has none.
@@ -79,17 +77,6 @@ def classifying_model(session: Session, user: User, study: Study) -> Model:
     return model
 
 
-@contextmanager
-def workplace(home: Home) -> Iterator[Path]:
-    """A folder in the data folder, gone with all that is in it when the block ends."""
-    folder = home.scratch(random_code("classify"))
-    folder.mkdir(parents=True)
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
-
-
 class Classifier:
     """Threads may share one."""
 
@@ -105,7 +92,7 @@ class Classifier:
     ) -> Classified:
         """A video's verdict is that of its key frames, as it would be once imported."""
         points, key = [], []
-        with workplace(self.home) as scratch:
+        with workplace(self.home, "classify") as scratch:
             longest = MAX_SECONDS if for_page else None
             loose = look_through(path, name, scratch=scratch, longest=longest)
             with self.home.db.read() as session:

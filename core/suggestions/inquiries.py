@@ -74,6 +74,11 @@ def upcoming(
     return Upcoming(waiting, [session.get_one(Case, case_id) for case_id in head[:AHEAD]])
 
 
+def any_waiting(session: Session, reviewer: User, model: Model) -> bool:
+    """The first few rows nearly always settle it."""
+    return any(_contradicted(session, reviewer, model, rows=rows) for rows in (50, None))
+
+
 def pose(session: Session, reviewer: User, case: Case) -> list[tuple[Frame, Image]]:
     """The frames alone, but an exposure all the same: a place in this queue tells of the label."""
     get_case(session, reviewer, case.code)
@@ -129,7 +134,11 @@ def conclude(session: Session, reviewer: User, case: Case, conclusion: Conclusio
 
 
 def _contradicted(
-    session: Session, reviewer: User, model: Model, *chosen: ColumnElement[bool]
+    session: Session,
+    reviewer: User,
+    model: Model,
+    *chosen: ColumnElement[bool],
+    rows: int | None = None,
 ) -> list[int]:
     judged = exists().where(Inquiry.case_id == Case.id, Inquiry.label_after == Case.label)
     listing = select(Case.id, Case.label, Suggestion.probabilities).join(Suggestion)
@@ -142,10 +151,10 @@ def _contradicted(
         ~judged,
         ~blinding.masked(session, reviewer),
     )
-    rows = session.connection().execute(listing).all()
+    listed = session.connection().execute(listing.limit(rows)).all()
     found = contradictions(
-        {case_id: chances for case_id, _, chances in rows},
-        {case_id: label for case_id, label, _ in rows if label},
+        {case_id: chances for case_id, _, chances in listed},
+        {case_id: label for case_id, label, _ in listed if label},
     )
     return [each.case for each in found if each.margin >= LEAST_MARGIN]
 

@@ -59,9 +59,9 @@ def descendant(process, module):
     return until(find)
 
 
-def caught_decoding(clinic, parent, job):
+def caught_decoding(clinic, parent):
     """A stalled import's process, once it has pictures on disk."""
-    until(lambda: files_in(clinic.home, f"scratch/{job.code}"))
+    until(lambda: [path for path in files_in(clinic.home, "scratch") if path.suffix != ".lock"])
     return descendant(parent, "run")
 
 
@@ -91,19 +91,19 @@ def worker(home):
 
 def test_an_import_survives_a_cancel_a_crash_and_a_killed_worker(clinic, server):
     with stalled_import(clinic, clinic.study()) as job:
-        process = caught_decoding(clinic, server.process, job)
+        process = caught_decoding(clinic, server.process)
         clinic.do(ledger.cancel, OPERATOR, job)
         until(lambda: gone(process))
         assert ended(clinic, job).state == JobState.CANCELLED
         assert untouched(clinic)
 
         clinic.do(ledger.retry, OPERATOR, job)
-        caught_decoding(clinic, server.process, job).kill()
+        caught_decoding(clinic, server.process).kill()
         assert "process was stopped" in ended(clinic, job).outcome["cause"]
         assert untouched(clinic)
 
         clinic.do(ledger.retry, OPERATOR, job)
-        process = caught_decoding(clinic, server.process, job)
+        process = caught_decoding(clinic, server.process)
         descendant(server.process, "worker").kill()
         until(lambda: gone(process))
     assert not clinic.all(select(Case))
