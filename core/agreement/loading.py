@@ -1,14 +1,25 @@
-"""Fetching a study's records, fast enough for 400,000 reads."""
+"""Fetching a study's records, fast enough for a million reads."""
 
 import datetime as dt
 import re
-from collections.abc import Iterable
-from itertools import chain, count
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import count
+from typing import Any, TypeVar
 
 import numpy as np
-from pydantic_core import from_json
-from sqlalchemy import BigInteger, ColumnElement, Text, case, cast, exists, func, select
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Select,
+    bindparam,
+    case,
+    cast,
+    exists,
+    func,
+    select,
+)
 from sqlalchemy.orm import Session, aliased
 
 from polypdesk.core.agreement.records import (
@@ -30,7 +41,8 @@ from polypdesk.core.reading.protocol import Protocol
 from polypdesk.core.statistics.reads import Ints
 from polypdesk.core.suggestions.sway import advised
 from polypdesk.core.tables.cells import key
-from polypdesk.db.statements import among, side_by_side
+from polypdesk.db.columns import arrays, bit, joined, numbers
+from polypdesk.db.statements import among, side_by_side, unindexed
 from polypdesk.db.tables import (
     Assignment,
     Case,
@@ -44,14 +56,48 @@ from polypdesk.db.tables import (
 )
 from polypdesk.db.terms import CaseStatus, Level, Source
 
+Places = defaultdict[str, int]
+Table = TypeVar("Table", Cases, Standing)
+
+SLICE = 10_000
 _SOURCES = tuple(source.value for source in Source)
 _RECTOSIGMOID = re.compile(r"\b(re[ck]t|sigm)")
 
 
 def load(session: Session, study: Study) -> Records:
+    cases, findings = _cases(session, study), _places([])
+    last = session.scalar(select(func.max(Assignment.id))) or 0
+    # In slices, since one text of all the findings costs more to allocate than to fill.
+    listing = _READS.where(
+        unindexed(Assignment.study_id) == study.id,
+        Assignment.id.between(bindparam("low"), bindparam("high")),
+    )
+    slices = (
+        session.connection().execute(listing, {"low": low, "high": low + SLICE - 1}).one()
+        for low in range(0, last + 1, SLICE)
+    )
+    reads = _standing(session, slices, advised(study.id), cases, findings)
+    return _records(session, study, cases, reads, findings)
+
+
+def updated(session: Session, study: Study, old: Records, case_ids: Sequence[int]) -> Records:
+    """What `load` would give, if only these cases of the study have changed since `old`."""
+    stale = np.isin(old.cases.id, case_ids)
+    fresh = _cases(session, study, among(session, Case.id, case_ids))
+    cases = _spliced(old.cases, ~stale, fresh)
+    order = np.argsort(cases.id, kind="stable")
+    cases = Cases(*(column[order] for column in vars(cases).values()))
+    findings, chosen = _places(old.findings_texts), among(session, Assignment.case_id, case_ids)
+    rows = session.execute(_READS.where(chosen))
+    new = _standing(session, rows, advised(study.id).where(chosen), cases, findings)
+    moved = replace(old.reads, case=cases.id.searchsorted(old.cases.id)[old.reads.case])
+    return _records(session, study, cases, _spliced(moved, ~stale[old.reads.case], new), findings)
+
+
+def _records(
+    session: Session, study: Study, cases: Cases, reads: Standing, findings: Places
+) -> Records:
     study = session.get_one(Study, study.id)
-    cases = _cases(session, study)
-    reads, findings = _reads(session, study, cases)
     users = session.execute(select(User.id, User.name, User.code))
     versions = session.scalars(select(ProtocolVersion).filter_by(study_id=study.id))
     excluded = select(func.count(Case.id)).filter_by(study_id=study.id, status=CaseStatus.EXCLUDED)
@@ -60,12 +106,17 @@ def load(session: Session, study: Study) -> Records:
         study.closed,
         cases,
         reads,
-        findings,
+        list(findings),
         people={user_id: Person(name, code) for user_id, name, code in users},
         protocols={each.version: Protocol(**each.terms) for each in versions},
         version=study.protocol_version,
         excluded=session.scalar(excluded) or 0,
     )
+
+
+def _spliced(old: Table, keep: Flags, new: Table) -> Table:
+    columns = zip(vars(old).values(), vars(new).values(), strict=True)
+    return type(old)(*(np.concatenate([before[keep], more]) for before, more in columns))
 
 
 def within(session: Session, study: Study, records: Records, selection: Selection) -> Flags:
@@ -81,66 +132,53 @@ def within(session: Session, study: Study, records: Records, selection: Selectio
     elif since or until:
         start = dt.datetime.combine(since or dt.date.min, dt.time.min, dt.UTC)
         end = dt.datetime.combine(until or dt.date.max, dt.time.max, dt.UTC)
-        made = select(joined(Read.case_id), joined(Read.reader_id))
+        made = select(Read.case_id, Read.reader_id)
         made = made.join_from(Assignment, Read, Read.id == Assignment.unaided_read_id)
         made = made.where(Assignment.study_id == study.id, Assignment.round == 1)
         made = made.where(Read.made_at.between(start, end))
-        case_ids, readers = map(numbers, session.execute(made).one())
+        case_ids, readers = arrays(session, made)
         seats = records.cases.id[rows.case] << 32 | rows.reader
         kept &= np.isin(seats, case_ids << 32 | readers)
     if wanted:
-        fitting = select(joined(Case.id)).where(Case.study_id == study.id, *wanted)
-        kept &= np.isin(records.cases.id, numbers(session.scalars(fitting).one()))[rows.case]
+        fitting = select(Case.id).where(Case.study_id == study.id, *wanted)
+        kept &= np.isin(records.cases.id, arrays(session, fitting)[0])[rows.case]
     return kept
 
 
-def joined(column: Any) -> ColumnElement[str]:
-    """A whole column as lines of one text: several times faster to fetch than its rows.
-
-    Aggregates of one query are fed the same rows in turn, so their lines correspond.
-    """
-    return func.coalesce(func.aggregate_strings(cast(column, Text), "\n"), "")
+def _places(known: Iterable[str]) -> Places:
+    """Numbers each text, and any new one that it is asked for."""
+    numbering = count()
+    return defaultdict(numbering.__next__, zip(known, numbering, strict=False))
 
 
-def numbers(lines: str) -> Ints:
-    return np.fromstring(lines, dtype=np.intp, sep="\n")
+def _placed(text: str, places: Places) -> Ints:
+    lines = text.split("\n") if text else []
+    return np.fromiter(map(places.__getitem__, lines), np.intp, len(lines))
 
 
-def _distinct(texts: Iterable[str]) -> tuple[list[str], Ints]:
-    """The distinct lines of these texts, and which of them each line is."""
-    lines = list(chain.from_iterable(text.split("\n") for text in texts if text))
-    places = dict(zip(dict.fromkeys(lines), count()))
-    return list(places), np.fromiter(map(places.__getitem__, lines), np.intp, len(lines))
-
-
-def _cases(session: Session, study: Study) -> Cases:
-    in_use = Case.study_id == study.id, Case.status.in_(IN_USE)
-    kind = side_by_side(
-        "|",
-        Case.label,
-        Case.source,
-        case((Case.patient.is_not(None), 1)),
-        case((Case.size_mm <= DIMINUTIVE_MM, 1)),
-        func.replace(Case.site, "\n", " "),
-    )
-    columns = joined(Case.id), joined(func.coalesce(Case.group_id, Case.id)), joined(kind)
-    id_lines, group_lines, kind_lines = session.execute(select(*columns).where(*in_use)).one()
-    ids = numbers(id_lines)
-    order = np.argsort(ids)
-    ids = ids[order]
-    lines, which = _distinct([kind_lines])
+def _cases(session: Session, study: Study, chosen: ColumnElement[bool] | None = None) -> Cases:
+    """All that are in use, or the chosen ones among them."""
+    marked = cast(Case.id, BigInteger) * 4 + bit(Case.patient.is_not(None), 1)
+    marked += bit(Case.size_mm <= DIMINUTIVE_MM, 0)
+    kind = side_by_side("|", Case.label, Case.source, func.replace(Case.site, "\n", " "))
+    listing = select(joined(marked), joined(func.coalesce(Case.group_id, Case.id)), joined(kind))
+    ours = Case.study_id == study.id if chosen is None else chosen
+    row = session.execute(listing.where(ours, Case.status.in_(IN_USE))).one()
+    bits, lines = numbers(row[0]), _places([])
+    order = np.argsort(bits)
+    bits, which = bits[order], _placed(row[2], lines)[order]
+    ids = bits >> 2
     kinds = [
-        (CODES[label], _SOURCES.index(source), bool(patient), bool(small), _is_distal(site))
-        for label, source, patient, small, site in (line.split("|", 4) for line in lines)
+        (CODES[label], _SOURCES.index(source), _is_distal(site))
+        for label, source, site in (line.split("|", 2) for line in lines)
     ]
-    by_case = np.array(kinds, np.intp).reshape(-1, 5).T[:, which[order]]
-    label, sources, patient, small, distal = by_case
+    label, sources, distal = np.array(kinds, np.intp).reshape(-1, 3).T[:, which]
     by_histology = sources == _SOURCES.index(Source.HISTOLOGY)
     conflict = sources == _SOURCES.index(Source.CONFLICT)
 
     histology, decider = np.where(by_histology, label, NONE), np.full(len(ids), NONE)
     set_aside = np.zeros(len(ids), bool)
-    judged = np.isin(ids, numbers(session.scalars(select(joined(Decision.case_id))).one()))
+    judged = np.isin(ids, arrays(session, select(Decision.case_id))[0])
     reviewed = ids[conflict | (judged & ~by_histology)].tolist()
     rulings = (
         select(Case.id, Case.source, Histology.answer, Decision.reviewer_id)
@@ -157,14 +195,14 @@ def _cases(session: Session, study: Study) -> Cases:
             decider[at] = reviewer_id if source == Source.DECISION else NONE
     return Cases(
         id=ids,
-        group=numbers(group_lines)[order],
+        group=numbers(row[1])[order],
         label=label,
         histology=histology,
         conflict=conflict,
         set_aside=set_aside,
         decider=decider,
-        has_patient=patient > 0,
-        diminutive=small > 0,
+        has_patient=bits & 2 > 0,
+        diminutive=bits & 1 > 0,
         rectosigmoid=distal > 0,
     )
 
@@ -175,7 +213,7 @@ def _is_distal(site: str) -> bool:
     return bool(_RECTOSIGMOID.search(words)) and "desc" not in words
 
 
-def _reads(session: Session, study: Study, cases: Cases) -> tuple[Standing, list[dict[str, str]]]:
+def _listing() -> Select[str, str, str, str]:
     """The small columns travel as the bits of two numbers, which halves the database's work."""
 
     def coded(answer: Any) -> ColumnElement[int]:
@@ -187,41 +225,45 @@ def _reads(session: Session, study: Study, cases: Cases) -> tuple[Standing, list
     changed = Assignment.read_id != Assignment.unaided_read_id
     said = (
         cast(Read.case_id, BigInteger) * 2**10
-        + case((Read.level == Level.EXPERT, 2**9), else_=0)
-        + case((Read.aided, 2**8), else_=0)
+        + bit(Read.level == Level.EXPERT, 9)
+        + bit(Read.aided, 8)
         + case((changed, afterwards.scalar_subquery() * 2**4), else_=0)
         + coded(Read.answer)
     )
     version = cast(func.coalesce(Read.protocol_version, IMPORTED), BigInteger)
-    columns = joined(said), joined(version * 2**31 + Read.round), joined(Read.findings)
-    listing = (
-        select(Assignment.reader_id, *columns)
-        .join_from(Assignment, Read, COUNTED_READ)
-        .where(Assignment.study_id == study.id)
-        .group_by(Assignment.reader_id)
-    )
-    rows = session.execute(listing).all()
-    sizes = [row[1].count("\n") + 1 for row in rows]
-    reader = np.repeat(np.array([row[0] for row in rows], np.intp), sizes)
-    bits = numbers("\n".join(row[1] for row in rows))
-    terms = numbers("\n".join(row[2] for row in rows))
-    findings, which = _distinct(row[3] for row in rows)
+    columns = said, version * 2**31 + Read.round, Read.reader_id, Read.findings
+    said_lines, terms, readers, findings = map(joined, columns)
+    return select(said_lines, terms, readers, findings).join_from(Assignment, Read, COUNTED_READ)
+
+
+_READS = _listing()
+
+
+def _standing(
+    session: Session,
+    rows: Iterable[Sequence[str]],
+    swayable: Select[int, int],
+    cases: Cases,
+    findings: Places,
+) -> Standing:
+    """From rows of `_READS`, and the seats that a suggestion followed."""
+    parts = [(*map(numbers, row[:3]), _placed(row[3], findings)) for row in rows]
+    columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
     # The reads of excluded, merged and split cases stay stored, as history.
-    keep = np.flatnonzero(np.isin(bits >> 10, cases.id))
-    bits, terms = bits[keep], terms[keep]
-    seats = advised(study.id).subquery().c
-    cases_told, readers_told = map(numbers, session.execute(select(*map(joined, seats))).one())
-    told = np.isin(bits >> 10 << 32 | reader[keep], cases_told << 32 | readers_told)
-    reads = Standing(
-        case=cases.id.searchsorted(bits >> 10),
-        reader=reader[keep],
+    keep = np.isin(columns[0] >> 10, cases.id)
+    bits, terms, reader, which = (column[keep] for column in columns)
+    cases_told, readers_told = arrays(session, swayable)
+    case_ids, round = bits >> 10, terms & 2**31 - 1
+    told = np.isin(case_ids << 32 | reader, cases_told << 32 | readers_told)
+    return Standing(
+        case=cases.id.searchsorted(case_ids),
+        reader=reader,
         expert=bits & 2**9 > 0,
-        round=terms % 2**31,
+        round=round,
         aided=bits & 2**8 > 0,
         answer=(bits & 15) + NONE,
         later=(bits >> 4 & 15) + NONE,
-        advised=told & (terms % 2**31 == 1),
+        advised=told & (round == 1),
         version=terms >> 31,
-        findings=which[keep],
+        findings=which,
     )
-    return reads, from_json(f"[{','.join(findings)}]")

@@ -1,9 +1,11 @@
 """A study's cases and standing reads as arrays. Nothing here is masked: Analysis does that."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic_core import from_json
 
 from polypdesk.core.reading.protocol import Protocol
 from polypdesk.core.statistics.reads import Ints
@@ -68,11 +70,17 @@ class Records:
     closed: bool
     cases: Cases
     reads: Standing
-    findings: list[dict[str, str]]
+    # Each distinct set of findings as JSON. Some may be no standing read's.
+    findings_texts: list[str]
     people: dict[int, Person]
     protocols: dict[int, Protocol]
     version: int
     excluded: int
+
+    @cached_property
+    def findings(self) -> list[dict[str, str]]:
+        found: list[dict[str, str]] = from_json(f"[{','.join(self.findings_texts)}]")
+        return found
 
     @property
     def protocol(self) -> Protocol:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+import numpy as np
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
@@ -12,6 +13,9 @@ from polypdesk.core.accounts.roles import require
 from polypdesk.core.curation.doubts import Doubt
 from polypdesk.core.curation.labels import STANDING_DECISION
 from polypdesk.core.reading import blinding
+from polypdesk.core.reading.masked_cases import masked_cases
+from polypdesk.core.revisions import revision
+from polypdesk.db.columns import arrays, bit
 from polypdesk.db.statements import among, lock
 from polypdesk.db.tables import Case, CaseChange, Decision, Frame, Hold, Study, User, now
 from polypdesk.db.terms import Answer, CaseStatus, Role, Verdict
@@ -19,6 +23,8 @@ from polypdesk.db.terms import Answer, CaseStatus, Role, Verdict
 AHEAD = 4
 HOLD = timedelta(minutes=10)
 SETTLED = 100
+# Up to this many cases, the mask is quicker to work out for them than to keep for the study.
+FEW = 2000
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,9 @@ def upcoming(
     order, wanted = (Case.doubt.desc(), Case.shuffle.desc()), AHEAD + len(held)
     doubtful = select(Case.id).where(*_doubtful(study)).order_by(*order)
     doubtful = doubtful.where(~among(session, Case.code, passed)) if passed else doubtful
-    visible = select(Case).where(~blinding.masked(session, reviewer)).order_by(*order).limit(wanted)
+    # As a value, not a condition, which PostgreSQL would spend longer planning than running.
+    visible = select(Case).where(bit(blinding.masked(session, reviewer), 0) == 0)
+    visible = visible.order_by(*order).limit(wanted)
     # Asked about the whole queue, PostgreSQL would first gather all of the reviewer's reads.
     size = 2 * wanted
     while True:
@@ -79,8 +87,12 @@ def hold(session: Session, reviewer: User, case: Case) -> bool:
 
 def count_waiting(session: Session, reviewer: User, study: Study) -> int:
     require(reviewer, Role.REVIEWER)
-    visible = ~blinding.masked(session, reviewer)
-    return session.scalar(select(func.count()).where(*_doubtful(study), visible)) or 0
+    [doubtful] = arrays(session, select(Case.id).where(*_doubtful(study)))
+    if len(doubtful) <= FEW:
+        visible = among(session, Case.id, doubtful.tolist()), ~blinding.masked(session, reviewer)
+        return session.scalars(select(func.count()).where(*visible)).one()
+    masked = masked_cases(session, reviewer, study, revision(session))
+    return int(np.count_nonzero(~np.isin(doubtful, masked)))
 
 
 def count_masked(session: Session, reviewer: User, study: Study) -> int:
