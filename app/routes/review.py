@@ -9,7 +9,7 @@ from polypdesk.app.routes.api import Call, api
 from polypdesk.core.library.browsing import get_case
 from polypdesk.core.reading.reads import Token
 from polypdesk.core.review import evidence, queue, verdicts
-from polypdesk.db.tables import Case
+from polypdesk.db.tables import Case, Study
 from polypdesk.pages.widgets.review_card import review_card
 
 
@@ -28,7 +28,7 @@ ASKING, JUDGING = TypeAdapter(Asking), TypeAdapter(Judging)
 
 def next_case(call: Call) -> object:
     with call.home.db.write() as session:
-        return _next(call, session, call.json(ASKING))
+        return _next(call, session, call.study(session), call.json(ASKING))
 
 
 def one_case(call: Call) -> object:
@@ -40,14 +40,15 @@ def judge(call: Call) -> object:
     """Answers with the case to show now: the next, or this one if there is more to do on it."""
     judging = call.json(JUDGING)
     with call.home.db.write() as session:
-        case = case_in_study(call, session)
+        study = call.study(session)
+        case = get_case(session, call.user, call["case"], study=study)
         try:
             verdicts.judge(session, call.user, case, judging)
         except verdicts.Overtaken as news:
             return {"overtaken": str(news), "card": _card(call, session, case, judging)}
         if judging.action is verdicts.Action.REOPEN or queue.waits(case):
             return {"card": _card(call, session, case, judging)}
-        return _next(call, session, judging)
+        return _next(call, session, study, judging)
 
 
 def tally(call: Call) -> object:
@@ -73,8 +74,8 @@ def _card(call: Call, session: Session, case: Case, asking: Asking) -> dict[str,
     return review_card(evidence.show(session, call.user, case, names=asking.names), call.user.id)
 
 
-def _next(call: Call, session: Session, asking: Asking) -> dict[str, Any]:
-    cases = queue.upcoming(session, call.user, call.study(session), passed=asking.passed)
+def _next(call: Call, session: Session, study: Study, asking: Asking) -> dict[str, Any]:
+    cases = queue.upcoming(session, call.user, study, passed=asking.passed)
     return {
         "card": _card(call, session, cases[0], asking) if cases else None,
         "ahead": [f"/frames/{code}" for code in queue.first_frames(session, cases[1:])],

@@ -56,8 +56,10 @@ def dossier(session: Session, reviewer: User, code: str, *, where: str = "case p
     changes = session.scalars(select(CaseChange).filter_by(case_id=case.id)).all()
     children = session.scalars(select(CaseChange.case_id).filter_by(parent_id=case.id))
     kin = [*children, *(change.parent_id for change in changes if change.parent_id)]
-    visible = among(session, Case.id, kin), ~blinding.masked(session, reviewer)
-    relatives = session.scalars(select(Case).where(*visible)).all()
+    relatives: Sequence[Case] = []
+    if kin:
+        visible = among(session, Case.id, kin), ~blinding.masked(session, reviewer)
+        relatives = session.scalars(select(Case).where(*visible)).all()
     blinding.expose(session, reviewer, [case.id, *(other.id for other in relatives)], where=where)
     frames = select(Frame, Image).join(Image).where(Frame.case_id == case.id).order_by(Frame.id)
     stands = select(Assignment.read_id, Assignment.unaided_read_id).filter_by(case_id=case.id)

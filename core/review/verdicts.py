@@ -88,7 +88,6 @@ def judge(session: Session, reviewer: User, case: Case, judgement: Judgement) ->
         case.extra_reads = max(0, decision.votes + (action is Action.REREAD) - seats)
     session.add(decision)
     labels.refresh(session, study, [case.id])
-    session.refresh(case)
     audit.record(session, reviewer, f"case.{decision.verdict.name.lower()}", case_id=case.id)
 
 
