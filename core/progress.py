@@ -1,21 +1,21 @@
 """How far a study has come. Counts only, so it is safe to show to its readers."""
 
-from collections import Counter
 from dataclasses import dataclass
 
-from sqlalchemy import ScalarSelect, case, func, select
+import numpy as np
+from sqlalchemy import BigInteger, case, cast, func, select
 from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.reading.seats import offered
+from polypdesk.core.statistics.reads import Ints
 from polypdesk.core.studies import get_study, seats_a_case
+from polypdesk.db.columns import arrays, bit
+from polypdesk.db.statements import unindexed
 from polypdesk.db.tables import Assignment, Case, Enrolment, Study, User
 from polypdesk.db.terms import CaseStatus, Level, Role, Source, Turn
 
 IN_USE = (CaseStatus.ACTIVE, CaseStatus.NO_FRAMES)
-_FIRST_READ = (
-    (Assignment.case_id == Case.id) & (Assignment.round == 1) & (Assignment.turn == Turn.READ)
-)
 
 
 @dataclass(frozen=True)
@@ -40,30 +40,29 @@ class Reader:
 
 def study_progress(session: Session, user: User, study: Study) -> StudyProgress:
     get_study(session, user, study.code)
-    # A case's reads of each level, or null where that level is not offered the case.
-    made = [
-        case((offered(level), func.count().filter(Assignment.level == level))).label(level)
+    kind = case({source.value: code for code, source in enumerate(Source)}, value=Case.source)
+    coded = (cast(Case.id, BigInteger) * len(Source) + kind) * 2 + bit(offered(Level.NOVICE), 0)
+    in_use = select(coded).where(Case.study_id == study.id, Case.status.in_(IN_USE))
+    [cases] = arrays(session, in_use)
+    ids, sources = np.divmod(cases >> 1, len(Source))
+    made = first_reads(session, study, ids)
+    made[Level.NOVICE] = made[Level.NOVICE][cases & 1 > 0]
+    reads = {
+        level: (int(np.minimum(made[level], seats).sum()), seats * len(made[level]))
         for level in Level
-    ]
-    cases = select(Case.source, *made).where(Case.study_id == study.id, Case.status.in_(IN_USE))
-    kinds = cases.outerjoin(Assignment, _FIRST_READ).group_by(Case.id).subquery().c
-    rows = session.execute(select(*kinds, func.count().label("cases")).group_by(*kinds)).all()
-    by_source: Counter[Source] = Counter()
-    for row in rows:
-        by_source[row.source] += row.cases
-    reads = {}
-    for level in Level:
-        if seats := seats_a_case(session, study, level):
-            on_offer = [row for row in rows if row._mapping[level] is not None]
-            counted = sum(min(row._mapping[level], seats) * row.cases for row in on_offer)
-            reads[level] = counted, seats * sum(row.cases for row in on_offer)
-    return StudyProgress(by_source.total(), dict(by_source), reads)
+        if (seats := seats_a_case(session, study, level))
+    }
+    counts = zip(Source, np.bincount(sources).tolist(), strict=False)
+    return StudyProgress(len(ids), {source: count for source, count in counts if count}, reads)
 
 
-def reads_made(level: Level) -> ScalarSelect[int]:
-    """A case's first-round reads of this level."""
-    made = select(func.count()).where(_FIRST_READ, Assignment.level == level)
-    return made.correlate(Case).scalar_subquery()
+def first_reads(session: Session, study: Study, case_ids: Ints) -> dict[Level, Ints]:
+    """For each level, the first-round reads of each of these cases. One pass counts them all."""
+    seat = cast(Assignment.case_id, BigInteger) * 2 + bit(Assignment.level == Level.EXPERT, 0)
+    made = select(seat).where(unindexed(Assignment.study_id) == study.id)
+    [seats] = arrays(session, made.where(Assignment.round == 1, Assignment.turn == Turn.READ))
+    counts = np.bincount(seats, minlength=2 * case_ids.max(initial=0) + 2)
+    return {Level.EXPERT: counts[2 * case_ids + 1], Level.NOVICE: counts[2 * case_ids]}
 
 
 def readers(session: Session, reviewer: User, study: Study) -> list[Reader]:

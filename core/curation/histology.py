@@ -15,7 +15,7 @@ from polypdesk.core.accounts.roles import require
 from polypdesk.core.curation import labels
 from polypdesk.core.errors import Refused
 from polypdesk.core.tables.pathology import Diagnosis, interpret, wording
-from polypdesk.db.statements import among, insert_many, lock
+from polypdesk.db.statements import among, insert_many, lock, unindexed
 from polypdesk.db.tables import Case, Decision, Histology, Study, User, Wording
 from polypdesk.db.terms import Answer, CaseStatus, Role
 
@@ -89,8 +89,9 @@ def alike(texts: Iterable[str]) -> bool:
 def unknown_wordings(session: Session, admin: User, study: Study) -> list[tuple[str, int]]:
     """Each wording that waits for the admin, with its number of cases."""
     require(admin, Role.ADMIN)
-    waiting = _STANDING.where(Case.study_id == study.id, Histology.unknown_wording)
-    texts = session.scalars(waiting).all()
+    waiting = _STANDING.where(unindexed(Case.study_id) == study.id, Histology.unknown_wording)
+    some = Case.id.in_(select(Histology.case_id).where(Histology.unknown_wording).correlate(None))
+    texts = session.scalars(waiting.where(some)).all()
     example = {wording(row.text): row.text for row in texts}
     counts = Counter(wording(row.text) for row in texts)
     return [(example[key], count) for key, count in counts.most_common()]

@@ -37,13 +37,17 @@ def shortfall(session: Session, reviewer: User, study: Study) -> str | None:
 
 def _lacking(session: Session, study: Study, *chosen: ColumnElement[bool]) -> dict[Answer, int]:
     """For the classes that are nearest to having enough."""
-    groups = select(GROUP).distinct().limit(GROUPS_NEEDED)
-    groups = groups.where(
+    groups = select(GROUP).where(
         Case.study_id == study.id, Case.status == CaseStatus.ACTIVE, TRAINABLE, *chosen
     )
-    more = {
-        label: GROUPS_NEEDED - len(session.scalars(groups.where(Case.label == label)).all())
-        for label in _COMMONEST_FIRST
-    }
+
+    def short_of(label: Answer) -> int:
+        """PostgreSQL goes through every case for a DISTINCT, and the first few mostly suffice."""
+        theirs = groups.where(Case.label == label)
+        if len(set(session.scalars(theirs.limit(20 * GROUPS_NEEDED)))) >= GROUPS_NEEDED:
+            return 0
+        return GROUPS_NEEDED - len(session.scalars(theirs.distinct().limit(GROUPS_NEEDED)).all())
+
+    more = {label: short_of(label) for label in _COMMONEST_FIRST}
     nearest = sorted(more, key=more.__getitem__)[:CLASSES_NEEDED]
     return {label: more[label] for label in nearest if more[label] > 0}

@@ -3,15 +3,18 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, func, select, update
+import numpy as np
+from sqlalchemy import BigInteger, ColumnElement, case, cast, func, select, update
 from sqlalchemy.orm import Session
 
 from polypdesk.core import audit
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.errors import Refused
 from polypdesk.core.names import counted
-from polypdesk.core.progress import reads_made
+from polypdesk.core.progress import first_reads
+from polypdesk.core.statistics.reads import Ints
 from polypdesk.core.studies import seats_a_case
+from polypdesk.db.columns import arrays, bit
 from polypdesk.db.statements import among, lock
 from polypdesk.db.tables import Assignment, Attempt, Case, Study, User, now
 from polypdesk.db.terms import Answer, CaseStatus, Level, Role, Source, Turn
@@ -34,11 +37,21 @@ def teachable(study: Study) -> tuple[ColumnElement[bool], ...]:
 
 def stock(session: Session, admin: User, study: Study) -> list[Stock]:
     require(admin, Role.ADMIN)
-    proven = ~Case.teaching & (Case.source == Source.HISTOLOGY)
-    counts = select(Case.label, func.count().filter(Case.teaching), func.count().filter(proven))
-    rows = session.execute(counts.where(*teachable(study)).group_by(Case.label))
-    found = {label: (aside, available) for label, aside, available in rows}
-    return [Stock(answer, *found[answer]) for answer in TAUGHT if any(found.get(answer, ()))]
+    shelves = [Stock(answer, aside, len(ids)) for answer, aside, ids in _shelves(session, study)]
+    return [each for each in shelves if each.set_aside or each.available]
+
+
+def _shelves(session: Session, study: Study) -> list[tuple[Answer, int, Ints]]:
+    """For each class: how many are set aside, and the ids of its other cases with histology."""
+    kind = case({answer.value: code for code, answer in enumerate(TAUGHT)}, value=Case.label)
+    coded = (cast(Case.id, BigInteger) * len(TAUGHT) + kind) * 2 + bit(Case.teaching, 0)
+    wanted = Case.teaching | (Case.source == Source.HISTOLOGY)
+    [cases] = arrays(session, select(coded).where(wanted, *teachable(study)))
+    (ids, kinds), aside = np.divmod(cases >> 1, len(TAUGHT)), cases & 1 > 0
+    return [
+        (answer, int(np.count_nonzero(aside & (kinds == code))), ids[~aside & (kinds == code)])
+        for code, answer in enumerate(TAUGHT)
+    ]
 
 
 def listed(session: Session, admin: User, study: Study) -> list[int]:
@@ -58,24 +71,29 @@ def pick(session: Session, admin: User, study: Study, per_class: int) -> list[in
     Those that novices have read come first, since they cost the study nothing; then those with
     experts' findings to show; otherwise the choice is random.
     """
-    best = reads_made(Level.NOVICE).desc(), reads_made(Level.EXPERT).desc(), Case.code
-    proven = select(Case.id).where(*teachable(study), ~Case.teaching)
-    proven = proven.filter_by(source=Source.HISTOLOGY).order_by(*best)
-    return [
-        case_id
-        for each in stock(session, admin, study)
-        if per_class > each.set_aside
-        for case_id in session.scalars(
-            proven.filter_by(label=each.answer).limit(per_class - each.set_aside)
-        )
-    ]
+    require(admin, Role.ADMIN)
+    shelves, picked = _shelves(session, study), list[int]()
+    every = np.sort(np.concatenate([ids for _, _, ids in shelves]))
+    made = first_reads(session, study, every)
+    merits = made[Level.NOVICE] << 32 | made[Level.EXPERT]
+    for _, aside, ids in shelves:
+        merit, enough = merits[every.searchsorted(ids)], len(picked) + per_class - aside
+        for worth in np.unique(merit)[::-1]:
+            if len(picked) < enough:
+                equals = select(Case.id).where(
+                    among(session, Case.id, ids[merit == worth].tolist())
+                )
+                picked += session.scalars(equals.order_by(Case.code).limit(enough - len(picked)))
+    return picked
 
 
 def reads_given_up(session: Session, admin: User, study: Study, case_ids: Collection[int]) -> int:
     """How many novices' reads that the protocol still wants would never be made."""
     require(admin, Role.ADMIN)
     seats = seats_a_case(session, study, Level.NOVICE)
-    made = select(reads_made(Level.NOVICE)).select_from(Case)
+    read = Assignment.case_id == Case.id, Assignment.round == 1, Assignment.turn == Turn.READ
+    novices = select(func.count()).where(*read, Assignment.level == Level.NOVICE).correlate(Case)
+    made = select(novices.scalar_subquery()).select_from(Case)
     made = made.where(among(session, Case.id, case_ids), ~Case.teaching)
     return 0 if study.closed else sum(max(0, seats - count) for count in session.scalars(made))
 
