@@ -18,6 +18,7 @@ from polypdesk.core.progress import StudyProgress, readers
 from polypdesk.core.reading import queue
 from polypdesk.core.reading.protocol import protocol_of
 from polypdesk.core.review.queue import count_waiting
+from polypdesk.core.suggestions.inquiries import any_waiting
 from polypdesk.core.suggestions.showing import under_embargo
 from polypdesk.db.tables import Study, User
 from polypdesk.db.terms import Level, Role, Source
@@ -49,8 +50,11 @@ def next_steps(session: Session, user: User, study: Study, progress: StudyProgre
     if may(user, Role.ADMIN):
         steps += _to_gather(session, user, study, progress)
         steps += _to_use(session, user, study, progress)
-    if reviews and registry.live_model(session, study) and not under_embargo(session, user, study):
-        text = "Look at any labels that the model contradicts."
+    model = (
+        reviews and not under_embargo(session, user, study) and registry.live_model(session, study)
+    )
+    if model and any_waiting(session, user, model):
+        text = "The model contradicts some labels."
         steps.append(Step(text, "review", "Audit the model", {"queue": "audit"}))
     elsewhere = [] if mine and mine.left else list(_elsewhere(session, user, study))
     if steps:

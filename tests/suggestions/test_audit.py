@@ -6,6 +6,8 @@ from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.curation import snapshots
 from polypdesk.core.errors import Forbidden, NotFound, Refused
 from polypdesk.core.library import editing
+from polypdesk.core.next_steps import next_steps
+from polypdesk.core.progress import study_progress
 from polypdesk.core.review import evidence, verdicts
 from polypdesk.core.suggestions import inquiries, similar
 from polypdesk.db.tables import Inquiry, Suggestion
@@ -37,6 +39,12 @@ class Audit(Unit):
         assert found.waiting == len(codes)
         return codes
 
+    def offered(self):
+        """Whether Home sends the reviewer here."""
+        progress = self.clinic.do(study_progress, self.rae, self.study)
+        steps = self.clinic.do(next_steps, self.rae, self.study, progress)
+        return "Audit the model" in [step.action for step in steps]
+
     def answer(self, case, given=Answer.ADENOMA, user=None):
         return self.clinic.do(inquiries.answer, self.home, user or self.rae, case, given)
 
@@ -52,8 +60,9 @@ def audit(clinic, tiny_model):
 
 
 def test_contradictions_are_ranked_and_a_correction_reaches_the_next_snapshot(clinic, audit):
-    assert audit.queue() == []
+    assert (audit.queue(), audit.offered()) == ([], False)
     cases = {case.id: case for case in map(audit.mislabelled, range(1000, 1003))}
+    assert audit.offered()
     made = clinic.all(select(Suggestion).where(Suggestion.case_id.in_(cases)))
     made = sorted(made, key=lambda s: s.probabilities["serrated"] - s.probabilities["adenoma"])
     first, second, third = (cases[each.case_id] for each in made)
