@@ -1,7 +1,7 @@
 """Groups: cases that share a patient, a source clip or a near-duplicate frame."""
 
 import numpy as np
-from sqlalchemy import select, update
+from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
 from polypdesk.core.connected import components
@@ -13,12 +13,15 @@ from polypdesk.db.tables import Case, Frame, Image, Study
 from polypdesk.db.terms import CaseStatus
 
 
-def regroup(session: Session, study: Study) -> None:
-    """Call after any change to frames or patients. Groups that merge take the oldest one's fold."""
+def regroup(session: Session, study: Study, *chosen: ColumnElement[bool]) -> None:
+    """Call after any change to frames or patients. Groups that merge take the oldest one's fold.
+
+    Where links were only lost, it is enough to choose all the cases of the groups that lost them.
+    """
     lock(session, study.id)
     session.flush()
     background.ask(session, study)  # which head may predict a case depends on its group
-    current = Case.study_id == study.id, Case.status != CaseStatus.REPLACED
+    current = Case.study_id == study.id, Case.status != CaseStatus.REPLACED, *chosen
     listing = select(Case.id, Case.patient, Case.group_id, Case.fold).where(*current)
     cases = session.connection().execute(listing.order_by(Case.id)).all()
     if not cases:

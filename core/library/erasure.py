@@ -1,6 +1,7 @@
 """Erasing a patient who withdraws consent: the one exception to append-only rows."""
 
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import delete, func, select, update
@@ -9,6 +10,7 @@ from sqlalchemy.orm import Session
 from polypdesk.core import audit, images
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.curation import groups
+from polypdesk.core.curation.snapshots import GROUP
 from polypdesk.core.errors import NotFound, Refused
 from polypdesk.core.exports import stored
 from polypdesk.core.home import Home
@@ -78,15 +80,18 @@ def extent(
 ) -> Extent:
     """By patient id or, where the patient was never entered, by the code of one of their cases."""
     require(admin, Role.ADMIN)
-    listing = select(Case.id, Case.code, Case.patient).filter_by(study_id=study.id)
-    cases = session.execute(listing).all()
-    wanted = fold(patient or next((row.patient for row in cases if row.code == case), "") or "")
+    ours = Case.study_id == study.id
+    given = dict(
+        session.execute(select(Case.id, Case.patient).where(ours, Case.code == case)).all()
+    )
+    wanted = fold(patient or next(iter(given.values()), "") or "")
 
     def theirs(text: str | None) -> bool:
         return bool(text) and fold(text or "") == wanted
 
-    case_ids = {row.id for row in cases if theirs(row.patient) or row.code == case}
-    patients = {row.id: row.patient for row in cases}
+    patients = session.connection().scalars(select(Case.patient).where(ours).distinct()).all()
+    spelt = among(session, Case.patient, [text for text in patients if text and theirs(text)])
+    case_ids = {*given, *session.scalars(select(Case.id).where(ours, spelt))}
     named = session.execute(select(Clip.id, Clip.patient).filter_by(study_id=study.id))
     clip_ids = {clip_id for clip_id, text in named if theirs(text)}
     size = None
@@ -100,9 +105,10 @@ def extent(
         children = select(CaseChange.case_id).where(among(session, CaseChange.parent_id, case_ids))
         # What was merged into a case of theirs, or split from one, holds their frames.
         case_ids |= set(filter(None, session.scalars(parents)))
-        case_ids |= {
-            other for other in (*filmed, *session.scalars(children)) if not patients[other]
-        }
+        kin = among(session, Case.id, [*filmed, *session.scalars(children)])
+        case_ids.update(
+            session.scalars(select(Case.id).where(kin, func.coalesce(Case.patient, "") == ""))
+        )
     lines = session.scalars(select(PathologyLine).filter_by(study_id=study.id))
     line_ids = {
         line.id
@@ -155,8 +161,9 @@ def erase(
         doomed.append(stored.folder(home, study))
         clips = select(Clip.code).where(among(session, Clip.id, taken.clip_ids))
         doomed += map(home.clip, session.scalars(clips))
+        linked = _linked(session, study, taken)
         files = _delete_rows(session, taken)
-        groups.regroup(session, study)
+        groups.regroup(session, study, among(session, Case.id, linked))
         audit.record(
             session, admin, "patient.erased", study_id=study.id, case_ids=sorted(taken.case_ids)
         )
@@ -178,6 +185,14 @@ def _without_names(outcome: dict[str, object]) -> dict[str, object]:
         "refused": [],
         "notes": ["File names were removed when a patient was erased."],
     }
+
+
+def _linked(session: Session, study: Study, taken: Extent) -> Sequence[int]:
+    """The cases of each group that may fall apart."""
+    filmed = select(Frame.case_id).where(among(session, Frame.clip_id, taken.clip_ids))
+    losing = among(session, Case.id, {*taken.case_ids, *session.scalars(filmed)})
+    leaders = among(session, GROUP, session.scalars(select(GROUP).where(losing)).all())
+    return session.scalars(select(Case.id).where(Case.study_id == study.id, leaders)).all()
 
 
 def _delete_rows(session: Session, taken: Extent) -> list[tuple[str, str]]:

@@ -3,12 +3,13 @@ from sqlalchemy import select
 
 from polypdesk.core import images
 from polypdesk.core.accounts.roles import OPERATOR
+from polypdesk.core.curation import groups
 from polypdesk.core.errors import Forbidden, NotFound
 from polypdesk.core.exports import stored
 from polypdesk.core.exports.order import Order
 from polypdesk.core.jobs.run import run
 from polypdesk.core.library import editing, erasure
-from polypdesk.db.tables import Base, Case, Image, Model, Read, Snapshot, SnapshotCase
+from polypdesk.db.tables import Base, Case, Frame, Image, Model, Read, Snapshot, SnapshotCase
 from polypdesk.db.terms import Role, Source
 from tests.harness.clinic import jpeg
 from tests.harness.server import polypdesk
@@ -80,6 +81,19 @@ def test_erasure_marks_the_models_and_names_the_studies_that_hold_the_picture(wa
     assert clinic.all(select(Snapshot.altered_by_erasure)) == [True]
     assert clinic.all(select(Model.trained_on_erased)) == [True]
     assert [bool(images.view(home, image)) for image in clinic.all(select(Image))] == [True] * 2
+
+
+def test_a_group_that_an_erased_patient_held_together_falls_apart(clinic, home):
+    ward = Ward(clinic, "a,P1,,\nb,P1,,\nc,P2,,\nd,P3,,\ne,P3,,\nf,P4,,\ng,P4,,")
+    with home.db.write() as session:
+        for name, other in "ac", "bd":
+            image_id = ward.frames(name)[0].image_id
+            session.add(Frame(case_id=ward[other].id, image_id=image_id, file="copy.jpg"))
+        groups.regroup(session, ward.study)
+    assert {ward[name].group_id for name in "abcde"} == {ward["a"].id}
+    erasure.erase(home, OPERATOR, ward.study, patient="P1")
+    d, f = ward["d"].id, ward["f"].id
+    assert [ward[name].group_id for name in "cdefg"] == [None, d, d, f, f]
 
 
 def test_part_of_an_id_or_a_lesser_role_erases_nobody(ward, clinic, home):
