@@ -12,7 +12,7 @@ from polypdesk.core.network.examples import Source
 from polypdesk.core.network.exporting import export
 from polypdesk.core.network.head import Head
 from polypdesk.core.network.quantisation import try_int8
-from polypdesk.core.network.runtime import DERIVED, head_file, trunk_file
+from polypdesk.core.network.runtime import DERIVED, head_file, record_hashes, trunk_file
 from polypdesk.core.network.saving import load_model, new_folder
 from polypdesk.core.network.store import FeatureStore
 
@@ -57,6 +57,7 @@ def derive(
             store=store,
             progress=lambda done: progress(0.3 + 0.7 * done),
         )
+        record_hashes(derived)
     progress(1)
 
 

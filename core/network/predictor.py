@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -17,15 +18,22 @@ from polypdesk.core.network.familiarity import Familiar
 from polypdesk.core.network.runtime import (
     CLOSE_CALL,
     DERIVED,
+    HASHES,
     UNOPENABLE,
+    hashes,
     head_file,
     int8_is_exact,
     open_session,
+    record_hashes,
     trunk_file,
 )
 from polypdesk.core.network.store import FeatureStore
 
 _CLOSE_CALL = 0.25  # for an int8 trunk that gives none
+_DAMAGED = (
+    "The model's ONNX files are missing or damaged. Restore a backup, or export the model and "
+    "import it again."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +65,9 @@ class Predictor:
         self.card = card = read_card(folder)
         self._store = store
         derived = folder / DERIVED
-        first = card.folds[0]
+        first, recorded = card.folds[0], (derived / HASHES).exists()
+        if recorded and (derived / HASHES).read_bytes() != hashes(derived):
+            raise Refused(_DAMAGED)
         self.int8 = int8 and trunk_file(derived, first, int8=True).exists() and int8_is_exact()
         self._fast, self._close_call = None, 0.0
         try:
@@ -71,10 +81,10 @@ class Predictor:
             }
             self._heads = {fold: open_session(head_file(derived, fold), 1) for fold in card.folds}
         except UNOPENABLE:
-            raise Refused(
-                "The model's ONNX files are missing or damaged. Restore a backup, or export the "
-                "model and import it again."
-            ) from None
+            raise Refused(_DAMAGED) from None
+        if not recorded:  # it was saved without them
+            with suppress(OSError):
+                record_hashes(derived)
         with safe_open(folder / TENSORS, "numpy") as file:
             self._familiar = Familiar(
                 file.get_tensor("familiar.mean"), file.get_tensor("familiar.deviation")

@@ -1,6 +1,7 @@
 """ONNX Runtime sessions on the files that are derived from a saved model."""
 
-from functools import cache
+import secrets
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,11 @@ import onnxruntime  # type: ignore[import-untyped]
 from onnx import TensorProto, helper, numpy_helper
 from onnxruntime.capi import onnxruntime_pybind11_state as errors  # type: ignore[import-untyped]
 
-DERIVED = "onnx"
+from polypdesk.core.durable import write_durably
+from polypdesk.core.network.card import digest_of
+from polypdesk.core.network.folds import FOLDS
+
+DERIVED, HASHES = "onnx", "SHA256SUMS"
 # The property of an int8 trunk that gives the lead, in log probability, that rounding may overturn.
 CLOSE_CALL = "close_call"
 # They have no base class in common.
@@ -22,6 +27,19 @@ def trunk_file(derived: Path, fold: int, *, int8: bool = False) -> Path:
 
 def head_file(derived: Path, fold: int) -> Path:
     return derived / f"head-{fold}.onnx"
+
+
+def hashes(derived: Path) -> bytes:
+    """Of the files that are there, as sha256sum lists them."""
+    kinds = trunk_file, partial(trunk_file, int8=True), head_file
+    paths = [named(derived, fold) for named in kinds for fold in range(FOLDS)]
+    return "".join(f"{digest_of(path)}  {path.name}\n" for path in paths if path.exists()).encode()
+
+
+def record_hashes(derived: Path) -> None:
+    part = derived / f".{secrets.token_hex()}"
+    write_durably(part, hashes(derived))
+    part.replace(derived / HASHES)
 
 
 def open_session(model: Path | bytes, threads: int) -> Any:

@@ -17,7 +17,7 @@ from polypdesk.core.network.recipe import PATCH, WEIGHTS, Recipe
 from polypdesk.core.network.weights import find_weights
 
 _DARK, _BRIGHT = 50, 235  # levels between which a pixel is well lit
-_CELL = 4  # pixels averaged before colour is measured, to quieten noise
+CELL = 4  # pixels averaged before colour is measured, to quieten noise
 _COLOUR_CHANNELS = 6
 
 
@@ -72,7 +72,8 @@ class Trunk(nn.Module):
             tokens: Tensor = self.body.forward_features(maps)[:, self.body.num_prefix_tokens :]
             return tokens
         if self.recipe.architecture == "crp-vit":
-            maps = torch.cat([*self._patches(maps), *self._light(levels)], dim=1)
+            cells = nn.functional.avg_pool2d(levels, CELL)
+            maps = torch.cat([*self._patches(maps), *self.light(cells)], dim=1)
         else:
             maps = self.body.forward_features(maps)
         return maps.flatten(2).transpose(1, 2)
@@ -87,13 +88,12 @@ class Trunk(nn.Module):
                 patches.append(self.pools[len(patches)](maps))
         return patches
 
-    def _light(self, levels: Tensor) -> list[Tensor]:
+    def light(self, cells: Tensor) -> list[Tensor]:
         """Each patch's hue and brightness with their spread, and how much of it is well lit."""
 
         def by_patch(maps: Tensor) -> Tensor:
-            return nn.functional.avg_pool2d(maps, PATCH // _CELL)
+            return nn.functional.avg_pool2d(maps, PATCH // CELL)
 
-        cells = nn.functional.avg_pool2d(levels, _CELL)
         lit = (cells.amax(1, keepdim=True) > _DARK) & (cells.amin(1, keepdim=True) < _BRIGHT)
         if not self.recipe.colour:
             return [by_patch(lit.float())]

@@ -39,7 +39,8 @@ def test_check_finds_a_model_that_cannot_predict(clinic, home, tiny_model):
     _, model = trained_study(clinic, tiny_model)
     head = next(registry.folder(home, model).glob("onnx/head*"))
     whole = head.read_bytes()
-    for left in None, b"", whole[:100]:
+    other_head = max(head.parent.glob("head*"), key=lambda path: path != head).read_bytes()
+    for left in None, b"", whole[:100], other_head:
         head.unlink(missing_ok=True)  # it is a link to the file that all tests share
         if left is not None:
             head.write_bytes(left)

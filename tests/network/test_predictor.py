@@ -16,6 +16,7 @@ from polypdesk.core.network.derivation import install
 from polypdesk.core.network.predictor import Predictor
 from polypdesk.core.network.quantisation import close_call
 from polypdesk.core.network.ranking import most_similar
+from polypdesk.core.network.runtime import DERIVED, HASHES
 from polypdesk.core.network.saving import load_model
 from tests.network.conftest import TINTS, TINY, made_up, picture, source_of, unloadable
 
@@ -89,6 +90,20 @@ def test_int8_agrees_and_is_left_alone_where_it_would_saturate(saved, monkeypatc
     fast = Predictor(saved[0])
     assert fast.int8 == predicting.int8_is_exact()
     assert [fast.predict(picture(label, 999)).label for label in TINTS] == list(TINTS)
+
+
+def test_onnx_files_get_hashes_when_first_opened_and_one_changed_bit_is_refused(copy):
+    recorded = (copy / DERIVED / HASHES).read_text()
+    (copy / DERIVED / HASHES).unlink()
+    Predictor(copy)
+    assert (copy / DERIVED / HASHES).read_text() == recorded
+    for path in (copy / DERIVED).glob("*.onnx"):
+        whole = path.read_bytes()
+        middle = len(whole) // 2
+        path.write_bytes(whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :])
+        with pytest.raises(Refused, match="ONNX files are missing or damaged"):
+            Predictor(copy)
+        path.write_bytes(whole)
 
 
 def test_a_close_call_covers_the_usual_error_and_what_was_overturned():
