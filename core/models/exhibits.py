@@ -51,6 +51,8 @@ def headlines(rows: Sequence[Scored]) -> list[Headline]:
 
 def cautions(model: Model, found: Visible) -> list[str]:
     notes = []
+    if found.embargoed:
+        notes.append("You read in this study, so its figures are hidden until reading closes.")
     if found.masked:
         hidden = counted(found.masked, "case")
         notes.append(f"Left out of every figure: {hidden} that you have yet to read.")

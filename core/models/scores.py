@@ -17,6 +17,7 @@ from polypdesk.core.models.sources import sources_of
 from polypdesk.core.network.calibration import case_probabilities
 from polypdesk.core.network.examples import CLASSES
 from polypdesk.core.reading.blinding import masked
+from polypdesk.core.suggestions.showing import under_embargo
 from polypdesk.db.statements import among, insert_many
 from polypdesk.db.tables import Assignment, Case, Model, Score, Study, User
 from polypdesk.db.terms import Answer, Level, Role, Source
@@ -38,10 +39,11 @@ class Visible:
     """The scores that one user may see. `masked` counts those of cases still ahead of them."""
 
     rows: list[Scored]
-    masked: int
-    without_patient: int
+    masked: int = 0
+    without_patient: int = 0
     # Labels that rest on an expert who had no unaided read, and may have followed a model.
-    aided: int
+    aided: int = 0
+    embargoed: bool = False
 
 
 def scored(cases: Iterable[FrozenCase], probabilities: Probabilities) -> list[Scored]:
@@ -82,8 +84,13 @@ def save(session: Session, model: Model, rows: Sequence[Scored]) -> None:
 
 
 def visible(session: Session, reviewer: User, model: Model, study_id: int) -> Visible:
-    """The model's scores on one study's cases."""
+    """The model's scores on one study's cases.
+
+    Under an embargo there are none: the figures before and after a read differ by that one case.
+    """
     require(reviewer, Role.REVIEWER)
+    if under_embargo(session, reviewer, session.get_one(Study, study_id)):
+        return Visible([], embargoed=True)
     columns = [getattr(Score, name) for name in Scored._fields]
     aided = (Score.source == Source.CONSENSUS) & exists().where(
         Assignment.case_id == Score.case_id,

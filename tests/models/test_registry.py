@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sqlalchemy import select, update
 
+from polypdesk.core import studies
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.curation import groups
 from polypdesk.core.errors import Forbidden, Refused
@@ -169,3 +170,16 @@ def test_old_automatic_models_lose_their_weights_but_not_the_way_back(clinic, ho
     assert all(registry.folder(home, model).exists() == model.has_weights for model in models)
     with pytest.raises(Refused, match="not kept"):
         clinic.do(promotion.promote, OPERATOR, models[1])
+
+
+@pytest.mark.sqlite_only
+def test_a_reader_study_shows_its_readers_no_figures_until_it_closes(clinic, tiny_model):
+    study, model = trained_study(clinic, tiny_model, suggestion="after closing")
+    ann, ben = clinic.user("ann", study, role=Role.ADMIN), clinic.user("ben", role=Role.REVIEWER)
+    clinic.answer(ann, clinic.lease(ann, study).assignments[0])
+    found = clinic.do(scores.visible, ann, model, study.id)
+    assert found.rows == []
+    assert "until reading closes" in exhibits.cautions(model, found)[0]
+    assert len(clinic.do(scores.visible, ben, model, study.id).rows) == 30
+    clinic.do(studies.set_closed, OPERATOR, study, closed=True)
+    assert len(clinic.do(scores.visible, ann, model, study.id).rows) == 30
