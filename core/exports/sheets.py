@@ -2,9 +2,10 @@
 
 import csv
 import datetime as dt
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from polypdesk.core.errors import Refused
@@ -12,29 +13,44 @@ from polypdesk.core.exports.folder import Column, Document, Folder
 from polypdesk.core.exports.order import Format
 from polypdesk.core.tables.cells import as_text
 
-Write = Callable[[list[Any]], None]
+# Neighbouring cells in the form that the file takes them: a text for CSV, and else their values.
+# Runs are joined with +, so that what many rows share is spelt once.
+Run = Any
+Spell = Callable[[Sequence[Any]], Run]
+Write = Callable[[Run], None]
 
 XLSX_ROWS = 1_048_576
 PARQUET_GROUP = 20_000
 
 
-@contextmanager
-def _csv(path: Path, columns: tuple[Column, ...]) -> Iterator[Write]:
+def _csv_spelling(columns: Sequence[Column]) -> Spell:
+    """Each cell is followed by its comma."""
     spellings: dict[type, Callable[[Any], str]] = {
         bool: lambda truth: "true" if truth else "false",
         dt.datetime: dt.datetime.isoformat,
         Typed: as_text,
     }
     spelt = [(at, spellings[c.kind]) for at, c in enumerate(columns) if c.kind in spellings]
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(column.name for column in columns)
+    # A writer returns what its file's `write` does.
+    line = csv.writer(SimpleNamespace(write=str)).writerow
 
-        def write(row: list[Any]) -> None:
-            for at, spell in spelt:
-                if row[at] is not None:
-                    row[at] = spell(row[at])
-            writer.writerow(row)
+    def spell(values: Sequence[Any]) -> Run:
+        row = [*values, None]
+        for at, spelling in spelt:
+            if row[at] is not None:
+                row[at] = spelling(row[at])
+        return line(row)[:-2]
+
+    return spell
+
+
+@contextmanager
+def _csv(path: Path, columns: tuple[Column, ...]) -> Iterator[Write]:
+    with path.open("w", encoding="utf-8", newline="", buffering=2**20) as file:
+        csv.writer(file).writerow(column.name for column in columns)
+
+        def write(run: str) -> None:
+            file.write(f"{run[:-1]}\r\n")
 
         yield write
 
@@ -53,7 +69,7 @@ def _xlsx(path: Path, columns: tuple[Column, ...]) -> Iterator[Write]:
         page.freeze_panes(1, 0)
         page.set_column(0, len(columns) - 1, 22)
 
-        def write(row: list[Any]) -> None:
+        def write(row: Run) -> None:
             nonlocal number
             number += 1
             if number >= XLSX_ROWS:
@@ -79,7 +95,7 @@ def _parquet(path: Path, columns: tuple[Column, ...]) -> Iterator[Write]:
     kinds = {int: pa.int64(), float: pa.float64(), bool: pa.bool_(), dt.date: pa.date32()}
     kinds[dt.datetime] = pa.timestamp("us", "UTC")
     schema = pa.schema((column.name, kinds.get(column.kind, pa.string())) for column in columns)
-    rows: list[list[Any]] = []
+    rows: list[Run] = []
     with ParquetWriter(path, schema) as writer:
 
         def flush() -> None:
@@ -89,7 +105,7 @@ def _parquet(path: Path, columns: tuple[Column, ...]) -> Iterator[Write]:
                 )
                 rows.clear()
 
-        def write(row: list[Any]) -> None:
+        def write(row: Run) -> None:
             rows.append(row)
             if len(rows) == PARQUET_GROUP:
                 flush()
@@ -114,15 +130,24 @@ _KINDS: dict[Format, tuple[str, str, Opener]] = {
 }
 
 
+def spelling(folder: Folder, columns: Sequence[Column]) -> Spell:
+    """Makes a run of the values of these columns."""
+    return tuple if folder.order.format in (Format.XLSX, Format.PARQUET) else _csv_spelling(columns)
+
+
 @contextmanager
 def sheet(folder: Folder, stem: str, about: str, columns: list[Column]) -> Iterator[Write]:
-    """In the order's format, or as CSV where it is a part of another format."""
+    """In the order's format, or as CSV where it is a part of another format.
+
+    A row is a list of its values, or a run of all its cells.
+    """
     suffix, media_type, opener = _KINDS.get(folder.order.format, _KINDS[Format.TABLE])
     document = Document(f"{stem}.{suffix}", media_type, about, tuple(columns))
+    spell = spelling(folder, columns)
     with opener(folder.new(document), document.columns) as write:
 
-        def count_and_write(row: list[Any]) -> None:
+        def count_and_write(row: list[Any] | Run) -> None:
             document.rows += 1
-            write(row)
+            write(spell(row) if isinstance(row, list) else row)
 
         yield count_and_write

@@ -3,11 +3,12 @@
 import datetime as dt
 import json
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from polypdesk.core.exports.contents import Entry, Said, Still
 from polypdesk.core.exports.folder import Column, Folder
-from polypdesk.core.exports.sheets import Typed, sheet
+from polypdesk.core.exports.sheets import Run, Typed, sheet, spelling
 from polypdesk.core.reading.schemes import CHOICES, NOT_ASKED
 from polypdesk.db.terms import CaseStatus, ReadKind
 
@@ -29,13 +30,17 @@ FRAMES = _columns(
     field_x=int, field_y=int, field_width=int, field_height=int,
 )  # fmt: skip
 FRAMES_PRIVATE = _columns(file=Typed, time=float, sha256=str)
-READS = _columns(
-    case=Typed, reader=Typed, level=str, label=str, round=int, aided=bool,
-    **dict.fromkeys(CHOICES, str), seconds=float, flagged=bool, boxes=str, frames_seen=str,
-    frames_without_lesion=str, protocol_version=int,
+OPINION = _columns(reader=Typed, level=str, label=str, round=int, aided=bool)
+FINDINGS = _columns(**dict.fromkeys(CHOICES, str))
+PARTICULARS = _columns(
+    seconds=float, flagged=bool, boxes=str, frames_seen=str, frames_without_lesion=str,
+    protocol_version=int,
 )  # fmt: skip
+READS = _columns(case=Typed) + OPINION + FINDINGS + PARTICULARS
 READS_PRIVATE = _columns(note=Typed, made_at=dt.datetime)
 HISTORY = _columns(kind=str, sequence=int)
+# How many runs of cells are remembered, for the many reads that say what others do.
+SHARED = 4096
 ABOUT = {
     "cases": "A row for each case, with its curated label and that label's source.",
     "frames": "A row for each frame, with its light, size and field of view.",
@@ -47,6 +52,16 @@ ABOUT = {
 def write(folder: Folder, entries: Iterable[Entry]) -> None:
     named = folder.order.identified
     private = READS_PRIVATE * named
+    name, particulars, privately, found = (
+        spelling(folder, columns) for columns in (READS[:1], PARTICULARS, READS_PRIVATE, FINDINGS)
+    )
+    opinion, step = (lru_cache(SHARED)(spelling(folder, each)) for each in (OPINION, HISTORY))
+
+    @lru_cache(SHARED)
+    def findings(kind: str, *pairs: tuple[str, str]) -> Run:
+        given, absent = dict(pairs), NOT_ASKED if kind == ReadKind.ANSWER else None
+        return found([given.get(key, absent) for key in CHOICES])
+
     with (
         sheet(folder, "cases", ABOUT["cases"], CASES + CASES_PRIVATE * named) as cases,
         sheet(folder, "frames", ABOUT["frames"], FRAMES + FRAMES_PRIVATE * named) as frames,
@@ -60,11 +75,15 @@ def write(folder: Folder, entries: Iterable[Entry]) -> None:
                 for dropped, stills in enumerate((entry.stills, entry.dropped)):
                     for still in stills:
                         frames(_frame(entry, still, bool(dropped), named))
+            case = name([entry.name])
             for read in entry.history:
-                row, more = _read(entry, read, named), [read.note, read.made_at] * named
+                row = case + opinion((read.reader, read.level, read.answer, read.round, read.aided))
+                row += findings(read.kind, *read.findings.items())
+                row += particulars(_particulars(entry, read, named))
+                more = privately([read.note, read.made_at]) if named else row[:0]
                 if current and read.id in entry.frozen.read_ids:
                     reads(row + more)
-                history([*row, read.kind, read.sequence, *more])
+                history(row + step((read.kind, read.sequence)) + more)
 
 
 def _case(entry: Entry, named: bool) -> list[Any]:
@@ -82,14 +101,12 @@ def _frame(entry: Entry, still: Still, dropped: bool, named: bool) -> list[Any]:
     return [*row, *frame.crop, *[still.file, still.time, frame.sha256] * named]
 
 
-def _read(entry: Entry, read: Said, named: bool) -> list[Any]:
-    absent = NOT_ASKED if read.kind == ReadKind.ANSWER else None
+def _particulars(entry: Entry, read: Said, named: bool) -> list[Any]:
+    code = entry.frame_codes.__getitem__
     return [
-        *(entry.name, read.reader, read.level, read.answer, read.round, read.aided),
-        *[read.findings.get(key, absent) for key in CHOICES],
         *(read.seconds, read.flagged, _boxes(entry, read, named) if read.boxes else None),
-        " ".join(sorted([entry.frame_codes[frame] for frame in read.frames_seen])),
-        " ".join(sorted([entry.frame_codes[frame] for frame in read.frames_without_lesion])),
+        " ".join(sorted(map(code, read.frames_seen))),
+        " ".join(sorted(map(code, read.frames_without_lesion))),
         read.protocol_version,
     ]
 
