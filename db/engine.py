@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any
@@ -105,8 +105,11 @@ class Database:
         except DatabaseError as error:
             return [str(error.orig)]
 
-    def forget_deleted(self) -> None:
-        """Take deleted rows out of the database's files. SQLite has overwritten all but its log."""
+    def forget_deleted(self, *, spared: Collection[str] = ()) -> None:
+        """Take deleted rows out of the database's files. SQLite has overwritten all but its log.
+
+        PostgreSQL rewrites each table that is not `spared`, and locks it meanwhile.
+        """
         if self.sqlite:
             with self._turn, closing(self.engine.raw_connection()) as connection:
                 connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -117,7 +120,8 @@ class Database:
             connection.exec_driver_sql("SET lock_timeout = '1s'")
             quoted = connection.dialect.identifier_preparer.quote
             # The planner's statistics keep samples of the rows.
-            for table in (*inspect(connection).get_table_names(), "pg_statistic"):
+            tables = [name for name in inspect(connection).get_table_names() if name not in spared]
+            for table in (*tables, "pg_statistic"):
                 with suppress(OperationalError):
                     connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {quoted(table)}")
 

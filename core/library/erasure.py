@@ -38,6 +38,12 @@ from polypdesk.db.tables import (
 from polypdesk.db.terms import Role
 
 ERASED_VIDEO = "erased video"
+# These tables know a case by its id at most. Any other may hold the patient in a row that was
+# changed or deleted long ago, even if it loses none now.
+IMPERSONAL = (
+    *("users", "sign_ins", "links", "guesses", "workers", "studies", "protocol_versions"),
+    *("enrolments", "assignments", "exposures", "holds", "audit_events"),
+)
 
 
 @dataclass(frozen=True)
@@ -174,7 +180,7 @@ def erase(
         model_files.erase(session, home, study, [sha256 for sha256, _ in files])
         for folder in doomed:
             shutil.rmtree(folder, ignore_errors=True)
-    home.db.forget_deleted()
+    home.db.forget_deleted(spared=IMPERSONAL)
     return taken
 
 
