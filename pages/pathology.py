@@ -83,7 +83,10 @@ def _wording(visit: Visit, text: str, cases: int, *, means: int | None = None) -
         words.text(f"“{text}” ({counted(cases, 'case')})")
         meaning = choice.selectbox("It means", MEANINGS, index=means, placeholder="Choose")
         label = "Remember this" if means is None else "Change it"
-        if save.form_submit_button(label, width="stretch") and meaning:
+        if save.form_submit_button(label, width="stretch"):
+            if not meaning:
+                st.warning("Choose what it means first.")
+                return
             changed = visit.write(histology.explain, text, MEANINGS[meaning])
             done(f"That wording now means {meaning}: {counted(changed, 'case')} changed.")
 

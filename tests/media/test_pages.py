@@ -27,7 +27,13 @@ def test_files_a_folder_and_a_zip_are_uploaded_and_imported(clinic, server, brow
 
     manifest = "file;case;patient\n용종.jpg;one;007\na#b%20.jpg;one;007\n".encode("utf-8-sig")
     loose = {"용종.jpg": jpeg(0), "a#b%20.jpg": jpeg(1), "cut.jpg": jpeg(2)[:3000]}
-    upload(page, loose | {"list.csv": manifest, "more.zip": zipped({"001.jpg": jpeg(3)})})
+
+    def add_more_meanwhile(route):
+        upload(page, {"list.csv": manifest, "more.zip": zipped({"001.jpg": jpeg(3)})})
+        route.continue_()
+
+    page.route("**/api/uploads", add_more_meanwhile, times=1)
+    upload(page, loose)
     expect(page.get_by_text("4 files to import")).to_be_visible()
     (tmp_path / "day" / "adenoma").mkdir(parents=True)
     (tmp_path / "day" / "adenoma" / "001.jpg").write_bytes(jpeg(4))

@@ -31,13 +31,12 @@ function put(upload, { path, file }, onProgress) {
 }
 
 export function create({ prompt, folders }, tell) {
-  let [upload, busy] = [null, false];
+  let [upload, waiting] = [null, []];
   const status = el("p", { role: "status" });
   const bar = el("progress", { hidden: true, max: 1 });
 
-  async function send(files) {
-    if (busy || !files.length) return;
-    busy = true;
+  // Resolves to why each file that did not arrive failed.
+  async function sendAll(files) {
     const total = files.reduce((sum, { file }) => sum + file.size, 1);
     const [queue, failed] = [files.values(), []];
     let [bytes, finished] = [0, 0];
@@ -62,17 +61,25 @@ export function create({ prompt, folders }, tell) {
         status.textContent = `Uploading: ${++finished} of ${counted(files.length, "file")}. Keep this tab open.`;
       }
     };
+    Object.assign(bar, { hidden: false, value: 0 });
+    status.textContent = "Uploading. Keep this tab open.";
+    if (!folders || !upload) upload = (await post("/uploads")).upload;
+    await Promise.all(Array.from({ length: AT_ONCE }, work));
+    return failed;
+  }
+
+  // Files that are added during an upload follow it.
+  async function send(files) {
+    if (!files.length || waiting.push(files) > 1) return;
     try {
-      Object.assign(bar, { hidden: false, value: 0 });
-      status.textContent = "Uploading. Keep this tab open.";
-      if (!folders || !upload) upload = (await post("/uploads")).upload;
-      await Promise.all(Array.from({ length: AT_ONCE }, work));
+      let failed = [];
+      for (const batch of waiting) failed = failed.concat(await sendAll(batch));
       status.textContent = failed.length ? `${counted(failed.length, "file")} not uploaded; add them again. ${failed.slice(0, 3).join(" ")}` : "";
       tell({ upload, at: Date.now() });
     } catch (error) {
       status.textContent = describe(error);
     } finally {
-      [busy, bar.hidden] = [false, true];
+      [waiting, bar.hidden] = [[], true];
     }
   }
 
@@ -102,6 +109,6 @@ export function create({ prompt, folders }, tell) {
     el(".tools", {}, picker(folders ? "Choose files" : "Choose a file", { multiple: folders }), folders && picker("Choose a folder", { webkitdirectory: true })),
     bar, status,
   );
-  addEventListener("beforeunload", (event) => busy && event.preventDefault());
+  addEventListener("beforeunload", (event) => waiting.length && event.preventDefault());
   return { root, update: ({ small }) => root.classList.toggle("small", small) };
 }
