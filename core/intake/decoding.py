@@ -21,7 +21,7 @@ from polypdesk.core.intake.files import READ_ERRORS, Incoming
 from polypdesk.core.intake.report import Report, Watch
 from polypdesk.core.pixels.kinds import kind_of
 from polypdesk.core.pixels.picture import Picture
-from polypdesk.core.pixels.stills import read_still
+from polypdesk.core.pixels.stills import Still, checked
 
 if TYPE_CHECKING:
     from polypdesk.core.pixels.video import Scan
@@ -33,7 +33,9 @@ KEY_FRAMES = 6
 SECONDS_A_LOOSE_FRAME = 10
 VIDEOS_AT_ONCE = 2
 PIECE = 2**20
-FILES_A_STEP = 100
+# A thread takes small files in runs, and each step for a whole run: its code then stays in cache.
+RUN_FILES, RUN_BYTES = 8, 4 * 2**20
+RUNS_A_STEP = 12
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Decoded:
     clip: StagedClip | None = None
     patient: str | None = None
     date: dt.date | None = None
+    refusal: str | None = None
 
 
 @dataclass
@@ -74,20 +77,22 @@ class Decoder:
     def decode_all(self, files: Sequence[Incoming], report: Report) -> list[Decoded]:
         decoded = []
         finished, total = 0, 1 + sum(file.size for file in files)
-        pool = ThreadPoolExecutor(THREADS)
+        # One more than the cores, as each waits now and then for the disk or for the others.
+        runs, pool = list(_runs(files)), ThreadPoolExecutor(THREADS + 1)
         try:
-            futures = [pool.submit(self._decode, number, file) for number, file in enumerate(files)]
-            for number, (file, future) in enumerate(zip(files, futures, strict=True)):
+            futures = [pool.submit(self._decode_run, files, run) for run in runs]
+            for place, (run, future) in enumerate(zip(runs, futures, strict=True)):
                 while not future.done():
                     begun = sum(files[at].size * part for at, part in self._progress.copy().items())
                     self.watch.step(0.95 * (finished + begun) / total, "Reading the files")
-                    wait(futures[number : number + FILES_A_STEP], timeout=0.5)
-                try:
-                    decoded.append(future.result())
-                except Refused as error:
-                    report.refuse(file.name, error)
-                self._progress.pop(number, None)
-                finished += file.size
+                    wait(futures[place : place + RUNS_A_STEP], timeout=0.5)
+                for number, each in zip(run, future.result(), strict=True):
+                    if each.refusal:
+                        report.refuse(each.file.name, each.refusal)
+                    else:
+                        decoded.append(each)
+                    self._progress.pop(number, None)
+                    finished += each.file.size
         finally:
             self._stopping.set()
             pool.shutdown(cancel_futures=True)
@@ -98,8 +103,22 @@ class Decoder:
             raise CancelledError
         self._progress[number] = start + (end - start) * done
 
-    def _decode(self, number: int, file: Incoming) -> Decoded:
-        decoded, place = Decoded(file), self.scratch / str(number)
+    def _decode_run(self, files: Sequence[Incoming], run: range) -> list[Decoded]:
+        decoded, stills = {number: Decoded(files[number]) for number in run}, {}
+        for number, each in decoded.items():
+            try:
+                stills[number] = self._decode(number, each)
+            except Refused as error:
+                each.refusal = str(error)
+        pictures = {number: still.judged() for number, still in stills.items() if still}
+        for number, picture in pictures.items():
+            staged = images.stage(self.home, picture, self.scratch / str(number))
+            decoded[number].pictures.append((staged, None))
+        return list(decoded.values())
+
+    def _decode(self, number: int, decoded: Decoded) -> Still | None:
+        """A still is returned, and the pictures of any other file are staged."""
+        file, place = decoded.file, self.scratch / str(number)
         if file.suffix == ".zip":
             raise Refused("It is a zip within a zip. Unpack it first.")
         with _reading(file) as stream:
@@ -111,8 +130,7 @@ class Decoder:
                 )
             data = head + stream.read(file.size) if kind == "still" else b""
         if kind == "still":
-            decoded.pictures.append((images.stage(self.home, read_still(data), place), None))
-            return decoded
+            return checked(data)
         place.mkdir()
         video: Path | None = place / "source"
         _copy(file, place / "source", partial(self._advance, number, 0, 0.05))
@@ -126,7 +144,7 @@ class Decoder:
         if video:
             with self._videos:
                 self._scan(number, decoded, video)
-        return decoded
+        return None
 
     def _scan(self, number: int, decoded: Decoded, path: Path) -> None:
         from polypdesk.core.pixels import video
@@ -165,6 +183,16 @@ class Decoder:
         for picture, time in zip(pictures, times, strict=True):
             staged = images.stage(self.home, picture, place / picture.sha256)
             decoded.pictures.append((staged, time))
+
+
+def _runs(files: Sequence[Incoming]) -> Iterator[range]:
+    """Of the files' numbers. They are short enough that every thread gets some."""
+    longest, start, size = min(RUN_FILES, 1 + len(files) // (8 * THREADS)), 0, 0
+    for end, file in enumerate(files, start=1):
+        size += file.size
+        if end - start == longest or size >= RUN_BYTES or end == len(files):
+            yield range(start, end)
+            start, size = end, 0
 
 
 @contextmanager

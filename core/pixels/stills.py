@@ -3,6 +3,7 @@
 import hashlib
 import io
 import struct
+from typing import Literal, NamedTuple
 
 from PIL import ExifTags, Image, ImageOps, ImageSequence, UnidentifiedImageError
 from PIL.BmpImagePlugin import BmpImageFile
@@ -31,7 +32,25 @@ _TOO_LARGE = f"The picture has more than {MAX_PIXELS // 1_000_000} million pixel
 _BAD_DATA = (OSError, SyntaxError, ValueError, TypeError, LookupError, EOFError, struct.error)
 
 
+class Still(NamedTuple):
+    """A picture as it is to be stored, whose field and likeness are yet to be found."""
+
+    sha256: str
+    data: bytes
+    format: Literal["jpeg", "png"]
+    preview: Preview
+
+    def judged(self, field: Box | None = None) -> Picture:
+        field, size = field or find_field(self.preview), (self.preview.width, self.preview.height)
+        likeness = likeness_of(self.preview, field)
+        return Picture(self.sha256, self.data, self.format, *size, field, likeness)
+
+
 def read_still(data: bytes) -> Picture:
+    return checked(data).judged()
+
+
+def checked(data: bytes) -> Still:
     """Keep an ordinary JPEG as it is coded, less its metadata; make anything else a PNG."""
     if not data:
         raise Refused("The file is empty.")
@@ -40,11 +59,11 @@ def read_still(data: bytes) -> Picture:
         check_size(*image.size)
         if isinstance(image, JpegImageFile):
             if _is_ordinary(image) and (bare := without_metadata(data)):
-                return _from_jpeg(image, bare)
+                return _as_coded(image, bare)
         elif _has_more_pages(image):
             raise Refused("The file holds several pages or an animation; save each on its own.")
         ImageOps.exif_transpose(image, in_place=True)
-        return from_pixels(image)
+        return _as_png(image)
     except Image.DecompressionBombError as error:
         raise Refused(_TOO_LARGE) from error
     except UnidentifiedImageError as error:
@@ -58,11 +77,7 @@ def read_still(data: bytes) -> Picture:
 def from_pixels(image: Image.Image, *, field: Box | None = None) -> Picture:
     """Store upright pixels losslessly. The field is looked for unless it is given."""
     check_size(*image.size)
-    image = to_srgb(image)
-    preview = Preview.of(image)
-    field = field or find_field(preview)
-    likeness = likeness_of(preview, field)
-    return Picture(_pixel_digest(image), encode_png(image), "png", *image.size, field, likeness)
+    return _as_png(image).judged(field)
 
 
 def digest(data: bytes) -> str:
@@ -94,13 +109,15 @@ def _is_ordinary(image: JpegImageFile) -> bool:
     )
 
 
-def _from_jpeg(image: JpegImageFile, bare: bytes) -> Picture:
+def _as_coded(image: JpegImageFile, bare: bytes) -> Still:
     # One block means one call to the decoder, and so one wait for the interpreter's lock.
     image.decodermaxblock = len(bare) + 65536
-    preview = Preview.of_jpeg(image)
-    field = find_field(preview)
-    likeness = likeness_of(preview, field)
-    return Picture(digest(bare), bare, "jpeg", preview.width, preview.height, field, likeness)
+    return Still(digest(bare), bare, "jpeg", Preview.of_jpeg(image))
+
+
+def _as_png(image: Image.Image) -> Still:
+    image = to_srgb(image)
+    return Still(_pixel_digest(image), encode_png(image), "png", Preview.of(image))
 
 
 def _has_more_pages(image: Image.Image) -> bool:

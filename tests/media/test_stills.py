@@ -57,6 +57,9 @@ def test_a_truncated_jpeg_is_named_while_fifty_import_and_a_rerun_changes_nothin
         assert result.returncode != 0
         assert len(result.stderr.splitlines()) == 1
     assert len(cases_by_name(clinic)) == len(files_in(clinic.home, "images")) == 50
+    for name, case in cases_by_name(clinic).items():
+        [frame] = frames_of(clinic, case)
+        assert np.array_equal(shown(clinic, frame), pixels_of(jpeg(int(name))))
     assert not files_in(clinic.home, "scratch", "arrivals")
 
 
