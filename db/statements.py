@@ -7,6 +7,8 @@ from typing import Any
 from sqlalchemy import (
     JSON,
     ColumnElement,
+    FunctionElement,
+    Integer,
     Row,
     Select,
     SQLColumnExpression,
@@ -20,7 +22,9 @@ from sqlalchemy import (
     text,
 )
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import QueryableAttribute, Session
+from sqlalchemy.sql.compiler import SQLCompiler
 
 from polypdesk.db.tables import Base
 
@@ -71,8 +75,17 @@ def _among(
 
 
 def unindexed(number: SQLColumnExpression[int]) -> ColumnElement[int]:
-    """For a condition that must not choose the index: SQLite takes any study for a small one."""
-    return number + 0
+    """Keeps SQLite, which takes every study for a small one, from choosing this column's index."""
+    return _Unindexed(number)
+
+
+class _Unindexed(FunctionElement[int]):
+    type, inherit_cache = Integer(), True
+
+
+@compiles(_Unindexed)
+def _spell_unindexed(element: _Unindexed, compiler: SQLCompiler, **options: Any) -> str:
+    return "+" * (compiler.dialect.name == "sqlite") + compiler.process(element.clauses, **options)
 
 
 def side_by_side(separator: str, *columns: Any) -> ColumnElement[str]:

@@ -59,7 +59,9 @@ from polypdesk.db.terms import CaseStatus, Level, Source
 Places = defaultdict[str, int]
 Table = TypeVar("Table", Cases, Standing)
 
-SLICE = 10_000
+# Assignments a query. In SQLite a long text costs more to allocate than to fill, while PostgreSQL
+# joins quickest at one go, as long as the text stays under its 1 GB.
+SLICES = {"sqlite": 10_000, "postgresql": 1_000_000}
 _SOURCES = tuple(source.value for source in Source)
 _RECTOSIGMOID = re.compile(r"\b(re[ck]t|sigm)")
 
@@ -67,14 +69,14 @@ _RECTOSIGMOID = re.compile(r"\b(re[ck]t|sigm)")
 def load(session: Session, study: Study) -> Records:
     cases, findings = _cases(session, study), _places([])
     last = session.scalar(select(func.max(Assignment.id))) or 0
-    # In slices, since one text of all the findings costs more to allocate than to fill.
+    step = SLICES[session.get_bind().dialect.name]
     listing = _READS.where(
         unindexed(Assignment.study_id) == study.id,
         Assignment.id.between(bindparam("low"), bindparam("high")),
     )
     slices = (
-        session.connection().execute(listing, {"low": low, "high": low + SLICE - 1}).one()
-        for low in range(0, last + 1, SLICE)
+        session.connection().execute(listing, {"low": low, "high": low + step - 1}).one()
+        for low in range(0, last + 1, step)
     )
     reads = _standing(session, slices, advised(study.id), cases, findings)
     return _records(session, study, cases, reads, findings)

@@ -52,7 +52,7 @@ def test_after_any_changes_the_kept_reads_and_mask_are_the_fresh_ones(clinic, mo
     chance, loads = random.Random(0), []
     monkeypatch.setattr(queue, "_chance", chance)
     monkeypatch.setattr(reads, "_chance", chance)
-    monkeypatch.setattr("polypdesk.core.agreement.loading.SLICE", 16)
+    monkeypatch.setattr("polypdesk.core.agreement.loading.SLICES", {"sqlite": 16, "postgresql": 8})
     monkeypatch.setattr("polypdesk.core.review.queue.FEW", 0)
     monkeypatch.setattr(cache, "load", lambda *given: loads.append(1) or load(*given))
     terms = {"fields": ("sano",), "novices": 1, "repeat_share": 0.3}
