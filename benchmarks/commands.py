@@ -1,4 +1,4 @@
-"""Each command that needs no model, on a study that is already there."""
+"""Each command that needs no model's weights, on a study that is already there."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,7 @@ from benchmarks import meter, sheets
 from benchmarks.figures import Figure
 from benchmarks.filling import empty_clinic, shrink_pictures
 from benchmarks.footage import write_stills
+from benchmarks.model_commands import REPORTS
 from polypdesk.db.tables import Study
 from tests.harness.clinic import Clinic
 
@@ -29,7 +30,7 @@ def figures(clinic: Clinic, study: Study) -> Iterator[Figure]:
     yield timed(f"`import frames`, {STILLS} more", "import", "frames", folder / "stills", *ours)
     sheets.write_csv(reads := folder / "reads.csv", ROWS // len(sheets.READERS))
     yield timed(f"`import reads`, {ROWS:,} more", "import", "reads", reads, *ours)
-    rows = (f"case {number},tubular adenoma" for number in range(ROWS))
+    rows = (f"case {number},{REPORTS[number % 4]}" for number in range(ROWS))
     (histology := folder / "histology.csv").write_text("\n".join(["case,histology", *rows]))
     yield timed(f"`import histology`, {ROWS:,} rows", "import", "histology", histology, *ours)
     for format in "table", "label-studio":

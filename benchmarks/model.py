@@ -9,7 +9,7 @@ import io
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -22,6 +22,7 @@ from PIL import Image
 from benchmarks.accuracy import Data, Lesion, examples_of
 from benchmarks.figures import Figure, Options
 from benchmarks.meter import command
+from benchmarks.model_commands import HEIGHT, WIDTH, mottled_jpeg
 from polypdesk.core.network.examples import CLASSES, Source
 from polypdesk.core.network.predictor import Predictor
 from polypdesk.core.network.recipe import PAPER, WEIGHTS
@@ -33,7 +34,6 @@ from polypdesk.core.network.weights import find_weights
 from polypdesk.core.pixels.picture import Box
 from polypdesk.core.settings import Settings
 
-WIDTH, HEIGHT = 768, 576
 STUDY = "--study", "Benchmark"
 PAPER_EPOCHS = 22  # fewer than its limit of 50, as it stops early
 
@@ -61,7 +61,7 @@ def training(options: Options, scratch: Path) -> Iterator[Figure]:
         folder.mkdir()
         labels = {f"case{n}": CLASSES[n % 4] for n in range(max(20, options.scaled(200)))}
         for number, name in enumerate(labels):
-            (folder / f"{name}.jpg").write_bytes(_jpeg(number))
+            (folder / f"{name}.jpg").write_bytes(mottled_jpeg(number))
     run("frames", folder)
     sheet.write_text("\n".join(map(",".join, [("case", "histology"), *labels.items()])))
     run("histology", sheet)
@@ -156,15 +156,4 @@ def generated(count: int) -> list[Lesion]:
 
 
 def _open(number: int) -> Image.Image:
-    return Image.open(io.BytesIO(_jpeg(number)))
-
-
-@cache
-def _jpeg(number: int) -> bytes:
-    """A reddish mottle whose grain depends on the class."""
-    random, grain = np.random.default_rng(number), 4 * (1 + number % 4)
-    tint = random.normal((190, 110, 90), 12)
-    cells = tint + random.normal(0, 18, (HEIGHT // grain, WIDTH // grain, 1))
-    image, buffer = Image.fromarray(cells.clip(0, 255).astype(np.uint8)), io.BytesIO()
-    image.resize((WIDTH, HEIGHT)).save(buffer, "JPEG")
-    return buffer.getvalue()
+    return Image.open(io.BytesIO(mottled_jpeg(number)))

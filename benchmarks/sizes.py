@@ -1,9 +1,12 @@
-"""Every page and command, in a small and a large study, on both databases."""
+"""Every page and command, in a small and a large study, on both databases.
+
+It needs the pretrained ResNet50.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from benchmarks import commands, pages
+from benchmarks import commands, model_commands, pages
 from benchmarks.figures import Figure, Options
 from benchmarks.filling import DATABASES, add_cases, add_reads, empty_clinic
 from polypdesk.db.terms import Level, Role
@@ -28,5 +31,10 @@ def at_size(database: str, cases: int) -> Iterator[Figure]:
         ]
         add_reads(clinic, study, add_cases(clinic, study, cases), team)
         setting = f"{cases:,} cases, {DATABASES[database]}"
-        for figures in pages.figures(clinic, study, SEATS), commands.figures(clinic, study):
+        model = model_commands.add_scored_model(clinic, study)
+        for figures in (
+            pages.figures(clinic, study, SEATS),
+            commands.figures(clinic, study),
+            model_commands.figures(clinic, study, model),
+        ):
             yield from (replace(figure, setting=setting) for figure in figures)
