@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import case, select
 from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import require
@@ -12,15 +12,16 @@ from polypdesk.core.models.scores import Scored, figures_of
 from polypdesk.core.network.examples import CLASSES
 from polypdesk.core.statistics.accuracy import Accuracy, accuracy
 from polypdesk.core.statistics.reads import Reads
+from polypdesk.db.columns import arrays, bit
 from polypdesk.db.statements import among
 from polypdesk.db.tables import Assignment, Read, User
 from polypdesk.db.terms import Answer, Level, Role, Source
 
-_CODES = {answer: code for code, answer in enumerate(Answer)}
+_CODES = {answer.value: code for code, answer in enumerate(Answer)}
 
 
 def beside_readers(session: Session, reviewer: User, rows: Sequence[Scored]) -> Table:
-    """`rows` are those that the reviewer may see. Only histology can judge both sides fairly."""
+    """`rows` are as `scores.visible` orders them. Only histology can judge both sides fairly."""
     require(reviewer, Role.REVIEWER)
     key, title = "model-readers", "Beside the readers"
     verified = [row for row in rows if row.source is Source.HISTOLOGY]
@@ -31,23 +32,26 @@ def beside_readers(session: Session, reviewer: User, rows: Sequence[Scored]) -> 
         "made, which favours them."
     )
     rows = verified or rows
-    place = {row.case_id: at for at, row in enumerate(rows)}
-    unaided = select(Read.level, Read.case_id, Read.reader_id, Read.answer)
+    case_ids = np.array([row.case_id for row in rows], np.intp)
+    coded = case(_CODES, value=Read.answer)
+    unaided = select(bit(Read.level == Level.EXPERT, 0), Read.case_id, Read.reader_id, coded)
     unaided = unaided.join_from(Assignment, Read, Read.id == Assignment.unaided_read_id).where(
-        among(session, Assignment.case_id, place),
+        among(session, Assignment.case_id, case_ids.tolist()),
         Assignment.round == 1,
         Read.answer != Answer.CANNOT_ASSESS,
     )
-    found = session.connection().execute(unaided).all()
-    if not found:
+    expert, read_cases, reader, answer = arrays(session, unaided)
+    if not len(answer):
         return Table(key, title, "Nobody has made an unaided read of these cases.")
     model = figures_of(rows)
     panels: dict[tuple[int, ...], dict[str, Accuracy]] = {}
     for level in Level:
-        if own := [(place[c], r, _CODES[a]) for each, c, r, a in found if each is level and a]:
-            case, reader, answer = np.array(own).T
-            reads = Reads.of(case, reader, answer, categories=len(Answer), group=model.group)
-            cases = tuple(np.unique(case).tolist())
+        if (own := expert == (level is Level.EXPERT)).any():
+            at = case_ids.searchsorted(read_cases[own])
+            reads = Reads.of(
+                at, reader[own], answer[own], categories=len(Answer), group=model.group
+            )
+            cases = tuple(np.unique(at).tolist())
             panels.setdefault(cases, {})[f"{level.title()}s"] = accuracy(reads, model.label)
 
     def line(name: str, scored: Accuracy) -> list[Value]:

@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
-from sqlalchemy import exists, select
+from sqlalchemy import Text, cast, exists, select
 from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import require
+from polypdesk.core.collector import collector_paused
 from polypdesk.core.curation.snapshots import FrozenCase
 from polypdesk.core.home import Home
 from polypdesk.core.models import registry
@@ -55,11 +57,11 @@ def scored(cases: Iterable[FrozenCase], probabilities: Probabilities) -> list[Sc
 
 
 def figures_of(rows: Sequence[Scored]) -> Figures:
-    table = [[row.probabilities.get(name, 0.0) for name in CLASSES] for row in rows]
+    columns = [[row.probabilities.get(name, 0.0) for row in rows] for name in CLASSES]
     return Figures(
         label=np.array([CLASSES.index(row.label) for row in rows], np.intp),
         group=np.array([row.group_id for row in rows], np.intp),
-        probabilities=np.array(table, float).reshape(len(rows), len(CLASSES)),
+        probabilities=np.array(columns, float).T,
     )
 
 
@@ -91,7 +93,7 @@ def visible(session: Session, reviewer: User, model: Model, study_id: int) -> Vi
     require(reviewer, Role.REVIEWER)
     if under_embargo(session, reviewer, session.get_one(Study, study_id)):
         return Visible([], embargoed=True)
-    columns = [getattr(Score, name) for name in Scored._fields]
+    columns = Score.case_id, Score.label, Score.source, Score.group_id
     aided = (Score.source == Source.CONSENSUS) & exists().where(
         Assignment.case_id == Score.case_id,
         Assignment.level == Level.EXPERT,
@@ -99,13 +101,16 @@ def visible(session: Session, reviewer: User, model: Model, study_id: int) -> Vi
         Assignment.read_id.is_not(None),
         Assignment.unaided_read_id.is_(None),
     )
-    listing = select(masked(session, reviewer), Case.patient.is_(None), aided, *columns)
+    chances = cast(Score.probabilities, Text)  # msgspec reads it several times as fast
+    listing = select(masked(session, reviewer), Case.patient.is_(None), aided, chances, *columns)
     listing = listing.join_from(Score, Case).order_by(Score.case_id)
     listing = listing.where(Score.model_id == model.id, Case.study_id == study_id)
-    found = session.connection().execute(listing).all()
-    shown = [row for row in found if not row[0]]
+    with collector_paused():
+        found = session.connection().execute(listing).all()
+        shown = [row for row in found if not row[0]]
+        rows = [Scored(*row[4:], msgspec.json.decode(row[3])) for row in shown]
     return Visible(
-        [Scored(*row[3:]) for row in shown],
+        rows,
         masked=len(found) - len(shown),
         without_patient=sum(bool(row[1]) for row in shown),
         aided=sum(bool(row[2]) for row in shown),
