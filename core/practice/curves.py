@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import may
 from polypdesk.core.practice.teaching import TAUGHT, teachable
+from polypdesk.core.reading import blinding
 from polypdesk.core.statistics.learning import Cusum, lc_cusum, learning_curve
 from polypdesk.core.statistics.reads import Floats
 from polypdesk.core.studies import get_study
@@ -25,6 +26,8 @@ class Scored(NamedTuple):
     label: Answer
     source: Source
     aided: bool
+    # The case is still ahead of the user who asks.
+    masked: bool
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Learner:
     curve: Floats
     # On unaided answers to cases with histology, neoplastic against not.
     cusum: Cusum
+    # Less the answers to masked cases, whose labels it would tell.
     classes: list[ClassScore]
 
 
@@ -52,6 +56,7 @@ def learners(session: Session, user: User, study: Study) -> list[Learner]:
     """Everyone for a reviewer, and otherwise the user alone. Scored on today's labels."""
     get_study(session, user, study.code)
     answers = select(User.code, User.name, Attempt.answer, Case.label, Case.source, Attempt.aided)
+    answers = answers.add_columns(blinding.masked(session, user))
     answers = answers.join_from(Attempt, Case).join(User, User.id == Attempt.reader_id)
     answers = answers.where(Attempt.study_id == study.id, Attempt.answer.is_not(None))
     if not may(user, Role.REVIEWER):
@@ -72,9 +77,9 @@ def _learner(code: str, name: str, answers: Sequence[Scored]) -> Learner:
         for each in answers
         if each.source is Source.HISTOLOGY and not each.aided
     ]
-    classes = []
+    classes, unmasked = [], [each for each in answers if not each.masked]
     for label in TAUGHT:
-        if given := Counter(each.answer for each in answers if each.label == label):
+        if given := Counter(each.answer for each in unmasked if each.label == label):
             wrong = next((answer for answer, _ in given.most_common() if answer != label), None)
             classes.append(ClassScore(label, given[label], given.total(), wrong))
     aided = [each.aided for each in answers]

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import BigInteger, ColumnElement, case, cast, func, select, update
 from sqlalchemy.orm import Session
 
@@ -12,6 +13,8 @@ from polypdesk.core.accounts.roles import require
 from polypdesk.core.errors import Refused
 from polypdesk.core.names import counted
 from polypdesk.core.progress import first_reads
+from polypdesk.core.reading.masked_cases import masked_cases
+from polypdesk.core.revisions import revision
 from polypdesk.core.statistics.reads import Ints
 from polypdesk.core.studies import seats_a_case
 from polypdesk.db.columns import arrays, bit
@@ -21,13 +24,21 @@ from polypdesk.db.terms import Answer, CaseStatus, Level, Role, Source, Turn
 
 TAUGHT = tuple(answer for answer in Answer if answer is not Answer.CANNOT_ASSESS)
 MOST_A_CLASS = 1000
+# The fewest masked cases that a draw by class may take from. Its size would tell of fewer.
+CROWD = 20
 
 
-class Stock(NamedTuple):
+class Shelf(NamedTuple):
     answer: Answer
     set_aside: int
     # Cases with histology that are not set aside.
     available: int
+
+
+class Stock(NamedTuple):
+    shelves: list[Shelf]
+    # On no shelf, since the admin has yet to read them.
+    masked: int
 
 
 def teachable(study: Study) -> tuple[ColumnElement[bool], ...]:
@@ -35,18 +46,25 @@ def teachable(study: Study) -> tuple[ColumnElement[bool], ...]:
     return Case.study_id == study.id, Case.status == CaseStatus.ACTIVE, Case.label.in_(TAUGHT)
 
 
-def stock(session: Session, admin: User, study: Study) -> list[Stock]:
+def stock(session: Session, admin: User, study: Study) -> Stock:
     require(admin, Role.ADMIN)
-    shelves = [Stock(answer, aside, len(ids)) for answer, aside, ids in _shelves(session, study)]
-    return [each for each in shelves if each.set_aside or each.available]
+    cases, masked = _candidates(session, admin, study)
+    shelves = [Shelf(answer, aside, len(ids)) for answer, aside, ids in _shelves(cases[~masked])]
+    return Stock([each for each in shelves if each.set_aside or each.available], int(masked.sum()))
 
 
-def _shelves(session: Session, study: Study) -> list[tuple[Answer, int, Ints]]:
-    """For each class: how many are set aside, and the ids of its other cases with histology."""
+def _candidates(session: Session, admin: User, study: Study) -> tuple[Ints, NDArray[np.bool_]]:
+    """The cases that are set aside or have histology, coded, and which of them are masked."""
     kind = case({answer.value: code for code, answer in enumerate(TAUGHT)}, value=Case.label)
     coded = (cast(Case.id, BigInteger) * len(TAUGHT) + kind) * 2 + bit(Case.teaching, 0)
     wanted = Case.teaching | (Case.source == Source.HISTOLOGY)
     [cases] = arrays(session, select(coded).where(wanted, *teachable(study)))
+    masked = masked_cases(session, admin, study, revision(session))
+    return cases, np.isin((cases >> 1) // len(TAUGHT), masked)
+
+
+def _shelves(cases: Ints) -> list[tuple[Answer, int, Ints]]:
+    """For each class: how many are set aside, and the ids of its other cases with histology."""
     (ids, kinds), aside = np.divmod(cases >> 1, len(TAUGHT)), cases & 1 > 0
     return [
         (answer, int(np.count_nonzero(aside & (kinds == code))), ids[~aside & (kinds == code)])
@@ -72,7 +90,8 @@ def pick(session: Session, admin: User, study: Study, per_class: int) -> list[in
     experts' findings to show; otherwise the choice is random.
     """
     require(admin, Role.ADMIN)
-    shelves, picked = _shelves(session, study), list[int]()
+    cases, masked = _candidates(session, admin, study)
+    shelves, picked = _shelves(cases if masked.sum() >= CROWD else cases[~masked]), list[int]()
     every = np.sort(np.concatenate([ids for _, _, ids in shelves]))
     made = first_reads(session, study, every)
     merits = made[Level.NOVICE] << 32 | made[Level.EXPERT]

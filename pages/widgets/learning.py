@@ -63,17 +63,19 @@ def _one(learner: Learner) -> None:
         )
     with classes:
         st.header("By class", anchor=False)
-        listing(
-            [
-                {
-                    "Class": each.label,
-                    "Right": f"{each.right:,} of {each.answered:,}",
-                    "Mistaken for": each.mistaken_for or "",
-                }
-                for each in learner.classes
-            ]
-        )
-        st.caption("Weak classes come up more often.")
+        rows = [
+            {
+                "Class": each.label,
+                "Right": f"{each.right:,} of {each.answered:,}",
+                "Mistaken for": each.mistaken_for or "",
+            }
+            for each in learner.classes
+        ]
+        if rows:
+            listing(rows)
+        masked = len(learner.right) - sum(each.answered for each in learner.classes)
+        left_out = f" Left out: {counted(masked, 'answer')} to cases that you have yet to read."
+        st.caption("Weak classes come up more often." + left_out * bool(masked))
 
 
 def _standing(learner: Learner) -> str:
@@ -83,13 +85,13 @@ def _standing(learner: Learner) -> str:
 
 
 def _summary(learner: Learner) -> dict[str, object]:
-    weakest = min(learner.classes, key=lambda each: each.right / each.answered)
+    weakest = min(learner.classes, key=lambda each: each.right / each.answered, default=None)
     return {
         "Reader": learner.name,
         "Answers": len(learner.right),
         "Right": f"{sum(learner.right) / len(learner.right):.0%}",
         f"Right, of the last {WINDOW}": f"{learner.curve[-1]:.0%}",
-        "Weakest class": str(weakest.label) if weakest.mistaken_for else "",
+        "Weakest class": str(weakest.label) if weakest and weakest.mistaken_for else "",
         "LC-CUSUM": _standing(learner),
     }
 

@@ -26,18 +26,25 @@ def teaching_cases(visit: Visit) -> None:
 
 
 def _by_class(visit: Visit) -> None:
-    stock = visit.read(teaching.stock, visit.study)
-    if not stock:
+    shelves, masked = visit.read(teaching.stock, visit.study)
+    if not (shelves or masked):
         st.info("No case has histology yet. Import it, or pick labelled cases one by one.")
         visit.button_to("pathology", "Import pathology")
         return
     left, right = st.columns(2, gap="large")
     rows = [
         {"Class": str(s.answer), "Set aside": s.set_aside, "Others with histology": s.available}
-        for s in stock
+        for s in shelves
     ]
     with left:
-        listing(rows)
+        if rows:
+            listing(rows)
+        if masked:
+            draw = "includes them" if masked >= teaching.CROWD else "leaves them out too"
+            st.info(
+                f"Not counted by class, since you have yet to read them: "
+                f"{counted(masked, 'case')}. The draw {draw}."
+            )
     with right:
         per_class = st.number_input("Bring each class up to", 1, teaching.MOST_A_CLASS, 10)
         st.caption("Drawn at random and unseen, first from the cases that novices have read.")

@@ -9,7 +9,7 @@ from polypdesk.core.next_steps import next_steps
 from polypdesk.core.practice import attempts, curves, teaching
 from polypdesk.core.progress import study_progress
 from polypdesk.db.tables import Assignment, Attempt, Exposure, Read
-from polypdesk.db.terms import Answer, Level
+from polypdesk.db.terms import Answer, Level, Role
 from tests.review.panel import Panel
 
 NORMAL, HYPERPLASTIC, SERRATED, ADENOMA, CANCER, OTHER, CANNOT_ASSESS = Answer
@@ -41,10 +41,39 @@ def test_a_bulk_pick_tops_up_each_class_from_cases_that_cost_no_reads(clinic, pa
     with pytest.raises(Refused, match="would cost the study 1 read"):
         clinic.do(teaching.set_aside, OPERATOR, panel.study, chosen)
     clinic.do(teaching.set_aside, OPERATOR, panel.study, chosen, giving_up=1)
-    assert clinic.do(teaching.stock, OPERATOR, panel.study) == [(SERRATED, 1, 0), (ADENOMA, 1, 2)]
+    stock = clinic.do(teaching.stock, OPERATOR, panel.study)
+    assert stock == ([(SERRATED, 1, 0), (ADENOMA, 1, 2)], 0)
     [more] = clinic.do(teaching.pick, OPERATOR, panel.study, 2)
     assert more in (unread[0].id, unread[1].id)
     assert clinic.all(select(Exposure)) == []
+
+
+def test_no_count_by_class_tells_an_admin_of_a_case_that_they_have_yet_to_read(clinic, panel):
+    ada = clinic.user("ada", panel.study, role=Role.ADMIN)
+    read, taught, ahead = (panel.case(histology="TA") for _ in range(3))
+    panel.answer(ada, read, ADENOMA)
+    teach(panel, taught)
+    attempt(panel, panel.novice, NORMAL)
+
+    def shown():
+        picks = [clinic.do(teaching.pick, ada, panel.study, most) for most in (1, 2, 3)]
+        [nia] = clinic.do(curves.learners, ada, panel.study)
+        return clinic.do(teaching.stock, ada, panel.study), picks, nia.classes, nia.right
+
+    before = shown()
+    assert before == (([(ADENOMA, 0, 1)], 2), [[read.id]] * 3, [], [False])
+    clinic.histology(ahead, "SSL")
+    clinic.histology(taught, "HP")
+    assert shown() == before
+
+
+@pytest.mark.sqlite_only
+def test_an_admin_who_has_read_nothing_can_draw_among_many_cases(clinic, panel, monkeypatch):
+    monkeypatch.setattr(teaching, "CROWD", 3)
+    ada = clinic.user("ada", panel.study, role=Role.ADMIN)
+    cases = [panel.case(histology=text) for text in ("TA", "HP", "SSL")]
+    assert clinic.do(teaching.stock, ada, panel.study) == ([], 3)
+    assert sorted(clinic.do(teaching.pick, ada, panel.study, 1)) == [case.id for case in cases]
 
 
 def test_only_an_admin_sets_aside_and_only_labelled_cases(clinic, panel):
