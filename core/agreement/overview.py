@@ -8,8 +8,15 @@ import numpy as np
 from polypdesk.core.agreement.analysis import Analysis
 from polypdesk.core.agreement.exhibits import Exhibit, Figure, Table, Value
 from polypdesk.core.agreement.records import CODES, NONE
+from polypdesk.core.agreement.subjects import RANKED
 from polypdesk.core.names import counted
-from polypdesk.core.statistics.agreement import Agreement, Coefficients, agreement, difference
+from polypdesk.core.statistics.agreement import (
+    Agreement,
+    Coefficients,
+    agreement,
+    difference,
+    ordinal_alpha,
+)
 from polypdesk.core.statistics.intervals import Estimate
 from polypdesk.db.terms import Answer
 
@@ -59,6 +66,11 @@ def exhibits(analysis: Analysis) -> Iterator[Exhibit]:
     if polyps.counted.any() and (polyps.counted != analysis.counted).any():
         rows.append(_row("Polyps only", agreement(polyps.answers())))
         note += " Normal cases are easy to agree on, so polyps are also shown alone."
+    if analysis.subject.key in RANKED and (ranked := ordinal_alpha(analysis.answers())) is not None:
+        note += (
+            f" With the types taken as ranked, so that a near miss counts less, all readers' alpha "
+            f"is {ranked:z.3f}, with no interval."
+        )
     columns = ["Who", *MEASURES.values(), *counts]
     yield Table("agreement", "Agreement by level", note, columns, rows, plotted=columns[1:5])
 

@@ -10,6 +10,8 @@ from polypdesk.db.terms import Answer
 
 DIAGNOSIS = "diagnosis"
 _ADENOMATOUS = frozenset({Answer.ADENOMA, Answer.CANCER})
+# Their types rise with the depth of the lesion. Those of Kudo and Paris have no one order.
+RANKED = frozenset({"nice", "sano", "jnet"})
 _WASP = {True: "serrated", False: "not serrated", None: None}
 
 

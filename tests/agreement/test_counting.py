@@ -1,6 +1,7 @@
 """Which reads count, for whom, and when the figures are worked out anew."""
 
 import datetime as dt
+from dataclasses import replace
 
 import pytest
 from sqlalchemy import select
@@ -11,6 +12,7 @@ from polypdesk.core.errors import Forbidden, Refused
 from polypdesk.core.intake.reads import bare_read
 from polypdesk.core.library import editing, erasure
 from polypdesk.core.reading import blinding
+from polypdesk.core.statistics.agreement import ordinal_alpha
 from polypdesk.db.tables import Frame
 from polypdesk.db.terms import Answer, Level, Light, ReadKind, Role
 from tests.agreement.desk import Desk
@@ -120,6 +122,17 @@ def test_schemes_are_offered_and_compared_where_they_were_answered(clinic):
     specificity = desk.column("accuracy", "Specificity", subject="nice")
     assert (specificity["e1 (expert)"], specificity["e2 (expert)"]) == (1, 0)
     assert desk.exhibit("confusion-all", subject="nice_colour").columns == ["2"]
+
+
+@pytest.mark.sqlite_only
+def test_a_ranked_scheme_also_gets_the_ordinal_alpha(clinic):
+    desk, reads = Desk(clinic), tables.KRIPPENDORFF
+    types = ["I", "II", "IIIA", "IIIB", "IIIB"]
+    for case, reader, rank in zip(reads.case, reads.reader, reads.category, strict=True):
+        desk.enter(f"e{reader}", "." * case + "A", findings={"sano": types[rank]})
+    merged = replace(reads, category=reads.category.clip(max=3))
+    assert f"alpha is {ordinal_alpha(merged):.3f}" in desk.exhibit("agreement", subject="sano").note
+    assert "ranked" not in desk.exhibit("agreement").note
 
 
 def test_every_change_reaches_the_figures_and_nothing_else_recomputes_them(clinic):
