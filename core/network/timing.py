@@ -30,8 +30,6 @@ class Forecast:
 
     stages: dict[str, float]
     device: str
-    frames_to_extract: int
-    seconds_a_trained_frame: float
     stops_early: bool
 
     @property
@@ -91,7 +89,7 @@ def forecast(
         "training": step * (trained + len(views)),
         "saving": trunk_pass * saving,
     }
-    return Forecast(stages, device.type, missing, step, recipe.patience is not None)
+    return Forecast(stages, device.type, recipe.patience is not None)
 
 
 def _seconds(work: Callable[[], object]) -> float:

@@ -155,10 +155,11 @@ def test_too_little_to_learn_from_is_refused(run):
         run([replace(each, group=0) for each in made_up()])
 
 
-def test_the_forecast_counts_what_is_not_cached(saved, store, weights):
+def test_the_forecast_counts_what_is_not_cached(saved, store, weights, monkeypatch):
+    monkeypatch.setattr("polypdesk.core.network.timing._seconds", lambda work: 1.0)
+    monkeypatch.setattr("polypdesk.core.network.timing.extraction_batch", lambda trunk: 1)
     estimate = forecast(made_up(cases=17), recipe=TINY, store=store, weights=weights)
-    assert estimate.frames_to_extract == 4
-    assert estimate.seconds > 0
+    assert estimate.seconds > estimate.stages["features"] == 4
 
 
 def test_the_pretrained_trunk_learns(run):
