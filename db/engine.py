@@ -49,14 +49,16 @@ class Database:
             self._glancer: Engine = self.engine.execution_options(begin=None)
             self._writer: Engine = self.engine.execution_options(begin="BEGIN IMMEDIATE")
         else:
-            self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
+            # A reading ends in a rollback, at which the driver forgets its prepared statements.
+            self._reader = pool(pool_size=5, isolation_level="REPEATABLE READ")
             # Switching a shared connection there and back would add half to a lone query.
             self._glancer = pool(
                 max_overflow=0, isolation_level="AUTOCOMMIT", skip_autocommit_rollback=True
             )
             self._writer = self.engine
+            event.listen(self.engine, "engine_disposed", lambda _: self._reader.dispose())
             event.listen(self.engine, "engine_disposed", lambda _: self._glancer.dispose())
-            for engine in self.engine, self._glancer:
+            for engine in self.engine, self._reader, self._glancer:
                 event.listen(engine, "connect", _configure_postgresql)
                 event.listen(engine, "checkout", _ping_if_idle)
 

@@ -75,10 +75,12 @@ def _card(call: Call, session: Session, case: Case, asking: Asking) -> dict[str,
 
 
 def _next(call: Call, session: Session, study: Study, asking: Asking) -> dict[str, Any]:
-    cases = queue.upcoming(session, call.user, study, passed=asking.passed)
+    shown, ahead = evidence.show_next(
+        session, call.user, study, passed=asking.passed, names=asking.names
+    )
     return {
-        "card": _card(call, session, cases[0], asking) if cases else None,
-        "ahead": [f"/frames/{code}" for code in queue.first_frames(session, cases[1:])],
+        "card": shown and review_card(shown, call.user.id),
+        "ahead": [f"/frames/{code}" for code in queue.first_frames(session, ahead)],
     }
 
 

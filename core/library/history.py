@@ -52,7 +52,11 @@ class Dossier:
 
 
 def dossier(session: Session, reviewer: User, code: str, *, where: str = "case page") -> Dossier:
-    case = get_case(session, reviewer, code)
+    return dossier_of(session, reviewer, get_case(session, reviewer, code), where=where)
+
+
+def dossier_of(session: Session, reviewer: User, case: Case, *, where: str) -> Dossier:
+    """For a case that this transaction has found not to be masked for the reviewer."""
     changes = session.scalars(select(CaseChange).filter_by(case_id=case.id)).all()
     children = session.scalars(select(CaseChange.case_id).filter_by(parent_id=case.id))
     kin = [*children, *(change.parent_id for change in changes if change.parent_id)]

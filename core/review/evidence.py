@@ -1,6 +1,7 @@
 """What a reviewer has before them when they judge a case."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from sqlalchemy import bindparam, func, select
@@ -10,7 +11,7 @@ from polypdesk.core import audit
 from polypdesk.core.library import history
 from polypdesk.core.review import queue
 from polypdesk.db.statements import lock
-from polypdesk.db.tables import Case, CaseChange, Decision, Histology, Read, User
+from polypdesk.db.tables import Case, CaseChange, Decision, Histology, Read, Study, User
 from polypdesk.db.terms import Level
 
 # The newest read, histology, decision and change of a case. A verdict names the stamp that it was
@@ -45,6 +46,22 @@ def show(session: Session, reviewer: User, case: Case, *, names: bool = False) -
     lock(session, case.study_id)
     session.refresh(case)
     dossier = history.dossier(session, reviewer, case.code, where="review")
+    return _evidence(session, reviewer, dossier, names)
+
+
+def show_next(
+    session: Session, reviewer: User, study: Study, *, passed: Collection[str], names: bool
+) -> tuple[Evidence | None, list[Case]]:
+    """As `show`, for the head of the queue, and the cases that follow it."""
+    cases = queue.upcoming(session, reviewer, study, passed=passed)
+    if not cases:
+        return None, []
+    dossier = history.dossier_of(session, reviewer, cases[0], where="review")
+    return _evidence(session, reviewer, dossier, names), cases[1:]
+
+
+def _evidence(session: Session, reviewer: User, dossier: history.Dossier, names: bool) -> Evidence:
+    case = dossier.case
     if names:
         audit.record(session, reviewer, "review.names_shown", case_id=case.id)
     else:

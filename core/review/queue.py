@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import require
@@ -80,7 +80,9 @@ def first_frames(session: Session, cases: Collection[Case]) -> list[str]:
 def hold(session: Session, reviewer: User, case: Case) -> bool:
     """Note that the reviewer has this case open, and tell whether a colleague has too."""
     mine = {"study_id": case.study_id, "reviewer_id": reviewer.id}
-    session.merge(Hold(**mine, case_id=case.id, expires_at=now() + HOLD))
+    held = {"case_id": case.id, "expires_at": now() + HOLD}
+    if not session.connection().execute(update(Hold).filter_by(**mine).values(held)).rowcount:
+        session.add(Hold(**mine, **held))
     others = select(Hold).where(Hold.case_id == case.id, *_held_by_others(reviewer, case.study_id))
     return bool(session.scalar(select(others.exists())))
 
