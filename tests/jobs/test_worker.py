@@ -129,7 +129,7 @@ def test_a_stopped_server_leaves_no_process_behind_to_write_in_its_folder(clinic
 
 def test_an_import_does_not_wait_behind_another_queue_and_a_refusal_is_shown(clinic, worker):
     with stalled_import(clinic, study := clinic.study()) as slow:
-        caught_decoding(clinic, worker, slow)
+        caught_decoding(clinic, worker)
         job = ended(clinic, order(clinic, study, {}, Kind.READS))
         assert (job.state, job.outcome["cause"][:15]) == (JobState.FAILED, "No file arrived")
         assert clinic.now(slow).state == JobState.RUNNING

@@ -131,7 +131,7 @@ def test_two_workers_share_a_queue_and_one_finishes_the_job_of_the_other(clinic,
     command = [POLYPDESK, "worker", "--queue", "imports"]
     first = start(command, env=env)
     with stalled_import(clinic, study) as slow:
-        held_up = caught_decoding(clinic, first, slow)
+        held_up = caught_decoding(clinic, first)
         [dead] = clinic.all(select(Worker.name))
         start(command, env=env)
         quick = order(clinic, study, {"quick.jpg": jpeg(9)})
