@@ -18,6 +18,7 @@ from polypdesk.app.commands import (
     processes,
     training,
 )
+from polypdesk.app.commands.terminal import one_line
 from polypdesk.core.collector import collect_seldom
 from polypdesk.core.durable import refusing_a_full_disk
 from polypdesk.core.errors import Refused
@@ -52,7 +53,8 @@ def main() -> None:
         with refusing_a_full_disk():
             app()
     except Refused as error:
-        from polypdesk.app.commands.terminal import one_line
-
-        print(one_line(error), file=sys.stderr)
-        sys.exit(1)
+        sys.exit(one_line(error))
+    except OSError as error:
+        if error.filename is None:
+            raise
+        sys.exit(one_line(f"{error.filename}: {error.strerror}."))

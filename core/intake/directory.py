@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from polypdesk.core.errors import Refused
 from polypdesk.core.exports import file_names
 from polypdesk.core.intake.files import MAX_PATH
-from polypdesk.core.intake.matching import PathIndex, stem
+from polypdesk.core.intake.matching import PathIndex, by_source, stem
 from polypdesk.core.names import fold
 from polypdesk.db.bulk import insert_rows, random_codes
 from polypdesk.db.tables import Case, Frame, Image, Study, now
@@ -21,8 +21,9 @@ from polypdesk.db.terms import CaseStatus
 class Directory:
     """A study's cases by name, by the pseudonym that exports give them, and by file."""
 
-    def __init__(self, session: Session, study: Study) -> None:
-        self.session, self.study = session, study
+    def __init__(self, session: Session, study: Study, listed: Iterable[str | None]) -> None:
+        """`listed` has the file or name by which each of the table's rows gives its case."""
+        self.session, self.study, self._listed = session, study, listed
         self._current = Case.study_id == study.id, Case.status != CaseStatus.REPLACED
         framed = select(Case.id).join(Frame).where(Case.study_id == study.id)
         # A study with no frames holds labels alone, so a table may bring its own cases.
@@ -106,11 +107,8 @@ class Directory:
         """Case and frame ids, by the frame's source file and by its pseudonym."""
         listing = select(Frame.case_id, Frame.id, Frame.file, Frame.code).join(Case)
         rows = self.session.connection().execute(listing.where(*self._current))
-        return PathIndex(
-            (path, (case_id, frame_id))
-            for case_id, frame_id, file, code in rows
-            for path in {file, file.partition("/")[2] or file, code}
-        )
+        held = [(path, (case, frame)) for case, frame, *paths in rows for path in paths]
+        return by_source(held, self._listed)
 
     @cached_property
     def _folded(self) -> dict[str, set[int]]:

@@ -36,6 +36,8 @@ class Incoming:
     size: int
     # Where it lies if it is an upload, which nobody else changes and so need not be copied.
     own: Path | None = None
+    # Where its origin lies, since two origins may have one name.
+    root: Path | None = None
 
     @property
     def source(self) -> str:
@@ -75,7 +77,8 @@ def on_disk(
             elif not file.is_file():
                 report.refuse(tidy(name), "It is not an ordinary file, or is a broken link.")
             else:
-                yield Incoming(tidy(name), tidy(origin), opener(file), file.stat().st_size)
+                size = file.stat().st_size
+                yield Incoming(tidy(name), tidy(origin), opener(file), size, root=folder)
 
 
 def unpacked(files: Iterable[Incoming], report: Report, stack: ExitStack) -> list[Incoming]:
@@ -145,6 +148,7 @@ def _members(file: Incoming, stack: ExitStack) -> list[Incoming]:
             file.origin or file.name,
             partial(archive.open, member),
             member.file_size,
+            root=file.root or file.own,
         )
         for member in sorted(members, key=lambda member: member.filename)
         if not _is_clutter(tidy(member.filename))

@@ -18,7 +18,7 @@ from polypdesk.core.home import Home
 from polypdesk.core.intake import pathology, reads
 from polypdesk.core.intake.decoding import Decoder
 from polypdesk.core.intake.files import DOCUMENTS, Incoming, unpacked
-from polypdesk.core.intake.matching import PathIndex
+from polypdesk.core.intake.matching import by_source
 from polypdesk.core.intake.placing import CasePer, Placement
 from polypdesk.core.intake.report import Report, TableChoices, Watch
 from polypdesk.core.jobs import ledger
@@ -99,7 +99,7 @@ def survey(
         error.args = (f"{options.manifest_name}: {error}",)
         raise
     report.notes += parsed.notes
-    index = PathIndex((path, file) for file in files for path in {file.name, file.source})
+    index = by_source([(file.source, file) for file in files], (row.file for row in parsed.rows))
     rows: dict[Incoming, ManifestRow] = {}
     held_back: set[Incoming] = set()
     for line, cause in parsed.refused:

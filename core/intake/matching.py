@@ -1,7 +1,7 @@
 """Finding the file that a table means, when it may give more or less of the path than we hold."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from typing import Generic, TypeVar
 
 T = TypeVar("T", bound=Hashable)
@@ -35,6 +35,22 @@ class PathIndex(Generic[T]):
         # The table may have been made on another machine, with folders above ours.
         longer = (self._folded_whole.get(end.casefold()) for end in _ends(path))
         return found or next(filter(None, longer), set())
+
+
+def by_source(things: Collection[tuple[str, T]], listed: Iterable[str | None]) -> PathIndex[T]:
+    """For a table that lists these paths. Each source starts with the folder that was imported.
+
+    A table may know that folder by another name. But once it uses ours, its rows about other
+    folders are about other files, however alike their names.
+    """
+    ends = {end for path in set(listed) if path and "/" in path for end in _ends(path.casefold())}
+    used = {source.partition("/")[0] for source, _ in things if source.casefold() in ends}
+
+    def paths(source: str) -> set[str]:
+        folder, _, inner = source.partition("/")
+        return {source, inner} if inner and folder not in used else {source}
+
+    return PathIndex((path, thing) for source, thing in things for path in paths(source))
 
 
 def _ends(path: str) -> list[str]:

@@ -40,7 +40,7 @@ def add_sheet(
     """Record what matches, and keep the rest for the pick-list. Importing again is harmless."""
     require(admin, Role.ADMIN)
     lock(session, study.id)
-    directory = Directory(session, study)
+    directory = Directory(session, study, (row.case for row in rows))
     if directory.labels_only:
         report.new_cases = directory.create(row.case for row in rows if row.case)
     lines = _lines(session, study)
@@ -61,7 +61,7 @@ def preview_sheet(
 ) -> LabelEffect:
     """Fill in the report as `add_sheet` would, by reading alone."""
     require(admin, Role.ADMIN)
-    directory = Directory(session, study)
+    directory = Directory(session, study, (row.case for row in rows))
     if directory.labels_only:
         report.new_cases = directory.suppose(row.case for row in rows if row.case)
     matches = match_rows(session, directory, rows, _lines(session, study))
@@ -116,7 +116,8 @@ def retry_waiting(session: Session, admin: User, study: Study, *, cutting: bool 
     if not waiting:
         return
     rows = [_as_row(line) for line in waiting]
-    matches = match_rows(session, Directory(session, study), rows, lines, waiting)
+    directory = Directory(session, study, (row.case for row in rows))
+    matches = match_rows(session, directory, rows, lines, waiting)
     vague = [m for m in matches if not (m.question or m.row.case or m.row.specimen)]
     standing = select(Case.id, Histology.text).join_from(Case, Histology, STANDING_HISTOLOGY)
     theirs = among(session, Case.id, [case for match in vague for case in match.case_ids])

@@ -1,8 +1,10 @@
 """Deciding which case each decoded file belongs to, and writing the rows."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import select, update
@@ -14,16 +16,20 @@ from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.intake.decoding import Decoded
 from polypdesk.core.intake.files import Incoming
-from polypdesk.core.intake.matching import stem
+from polypdesk.core.intake.matching import PathIndex, stem
 from polypdesk.core.intake.report import Report
 from polypdesk.core.names import fold, unused_name
 from polypdesk.core.tables.manifest import ManifestRow
 from polypdesk.db.statements import STORE_LOCK, among, insert_many, lock
-from polypdesk.db.tables import Case, Clip, Frame, Image, Moment, Study
+from polypdesk.db.tables import Case, CaseChange, Clip, Frame, Image, Moment, Study
 from polypdesk.db.terms import CaseStatus, Light
 
 DETAILS = ("patient", "date", "specimen", "site", "size_mm")
+TAGS = Frame.id, Frame.light, Frame.magnified
+SPLIT_FROM = "Split from an earlier case"
 UNLISTED = ManifestRow(0, "", *[None] * 9)
+# An origin, a folder within it, a patient, and where the origin lies.
+FolderKey = tuple[str, str, str, Path | None]
 
 
 class CasePer(StrEnum):
@@ -52,13 +58,14 @@ class Placement:
         self.session, self.home, self.study = session, home, study
         self.case_per, self.report = case_per, report
         self._slots: dict[str, Slot] = {}
-        self._folders: dict[tuple[str, str, str], Slot] = {}
+        self._folders: dict[FolderKey, Slot] = {}
         self._frames: list[tuple[Slot, images.Staged, dict[str, Any]]] = []
         self._placed: list[tuple[Incoming, Slot]] = []
         self._elsewhere: list[str] = []
         self._differing: list[str] = []
         self._uncut: list[str] = []
         self._tagged: list[dict[str, Any]] = []
+        self._awaited: dict[Incoming, str] = {}
 
     def place(
         self, decoded: Sequence[Decoded], rows: Mapping[Incoming, ManifestRow]
@@ -67,6 +74,9 @@ class Placement:
         lock(self.session, STORE_LOCK)
         lock(self.session, self.study.id)
         self._load(decoded)
+        waiting = [name for name, row in self._cases.items() if row.status == CaseStatus.NO_FRAMES]
+        if waiting and self.case_per == CasePer.FILE:
+            self._awaited = _awaited(waiting, [each.file for each in decoded])
         for each in decoded:
             self._remember_folder(each)
         for each in decoded:
@@ -77,8 +87,13 @@ class Placement:
         self._write()
         notes = self.report.note_some
         notes("Copies of frames that are already in another case", self._elsewhere)
-        notes("Details that differ from the case's own were not changed", self._differing)
+        notes(
+            "Details that differ from the case's own were not changed",
+            [*dict.fromkeys(self._differing)],
+        )
         notes("Whole procedures, to be cut into cases on the Videos page", self._uncut)
+        bare = [name for name in waiting if self._existing(name).status == CaseStatus.NO_FRAMES]
+        notes("Cases from a table that still have no frames", bare)
         return [(file, slot.id) for file, slot in self._placed if slot.id]
 
     def _load(self, decoded: Sequence[Decoded]) -> None:
@@ -92,20 +107,22 @@ class Placement:
         }
         self._taken = set(self._cases)
         hashes = {staged.sha256 for each in decoded for staged, _ in each.pictures}
-        held = select(Image.sha256, Case.name, Frame.file, Frame.id).join_from(Image, Frame)
+        held = select(Image.sha256, Case.name, Frame.file, *TAGS).join_from(Image, Frame)
         held = held.join(Case).where(study, among(self.session, Image.sha256, hashes))
         # Of the cases that hold an image, the latest is the one that was not merged or split.
-        self._held: dict[str, tuple[str, str, int | None]] = {
-            sha256: (name, file, frame_id)
-            for sha256, name, file, frame_id in self.session.execute(held.order_by(Case.id))
+        self._held: dict[str, tuple[str, str, Sequence[Any]]] = {
+            sha256: (name, file, tags)
+            for sha256, name, file, *tags in self.session.execute(held.order_by(Case.id))
         }
+        parts = select(Case.name).join(CaseChange, CaseChange.case_id == Case.id)
+        self._split = set(self.session.scalars(parts.where(study, CaseChange.what == SPLIT_FROM)))
         clips = self.session.scalars(select(Clip).filter_by(study_id=self.study.id))
         self._clips = {clip.sha256: clip for clip in clips}
 
     def _remember_folder(self, each: Decoded) -> None:
         """A folder that was imported before is known by its files, never by its name alone."""
         for staged, _ in each.pictures if self.case_per == CasePer.FOLDER else []:
-            name, file, _ = self._held.get(staged.sha256, ("", "", None))
+            name, file, _ = self._held.get(staged.sha256, ("", "", ()))
             if file == each.file.source:
                 self._folders[_folder_key(each)] = self._existing(name)
 
@@ -113,12 +130,12 @@ class Placement:
         details = {name: getattr(row, name) for name in DETAILS}
         details |= {"patient": row.patient or each.patient, "date": row.date or each.date}
         if each.clip and each.clip.sha256 in self._clips:
-            return self._duplicate_clip(each, self._clips[each.clip.sha256], details)
+            return self._duplicate_clip(each, self._clips[each.clip.sha256], row, details)
         fresh = {s.sha256: (s, time) for s, time in each.pictures if s.sha256 not in self._held}
         if each.pictures and not fresh:
             return self._duplicate(each, row, details)
-        if row.case and row.case in self._taken:
-            self._check_patient(self._existing(row.case), details["patient"])
+        if (named := row.case or self._awaited.get(each.file)) and named in self._taken:
+            self._check_patient(self._existing(named), details["patient"])
         clip = self._add_clip(each, row, details) if each.clip else None
         slot = None
         for number, (staged, time) in enumerate(fresh.values(), start=1):
@@ -133,7 +150,7 @@ class Placement:
             frame = {"file": each.file.source, "clip_id": clip and clip.id, "time": time}
             frame |= {"light": row.light or Light.UNKNOWN, "magnified": row.magnified}
             self._frames.append((slot, staged, frame))
-            self._held[staged.sha256] = (slot.name, each.file.source, None)
+            self._held[staged.sha256] = (slot.name, each.file.source, ())
         if not fresh:
             self._uncut.append(each.file.name)
         self.report.added += 1
@@ -144,7 +161,7 @@ class Placement:
             return self._existing(row.case) if row.case in self._taken else self._new(row.case)
         if self.case_per != CasePer.FOLDER:
             loose = f" #{number}" if number and self.case_per == CasePer.FRAME else ""
-            return self._new(stem(each.file.name) + loose)
+            return self._new(self._awaited.get(each.file) or stem(each.file.name) + loose)
         key = _folder_key(each, row.patient)
         if key not in self._folders:
             known = self._folders.get(_folder_key(each))
@@ -187,28 +204,51 @@ class Placement:
         """The same file again may bring details. A copy under another name brings nothing."""
         self.report.duplicates += 1
         for staged, _ in each.pictures:
-            name, file, frame_id = self._held[staged.sha256]
+            name, file, tags = self._held[staged.sha256]
             same_file = f"/{file}".endswith(f"/{each.file.name}")
             if name != row.case and (row.case or not same_file):
                 self._elsewhere.append(f"{each.file.name} (in {name})")
-            if same_file or name == row.case:
+            # What was written about a case before it was split may be about the other part.
+            if name == row.case or (same_file and name not in self._split):
                 self._fill(self._existing(name), details)
                 self._placed.append((each.file, self._existing(name)))
-            tags = {"light": row.light, "magnified": row.magnified}
-            if same_file and frame_id and any(tag is not None for tag in tags.values()):
-                self._tagged.append(
-                    {"id": frame_id} | {k: v for k, v in tags.items() if v is not None}
-                )
+            if same_file and tags:
+                self._tag(each.file, row, *tags)
 
-    def _duplicate_clip(self, each: Decoded, clip: Clip, details: dict[str, Any]) -> None:
+    def _duplicate_clip(
+        self, each: Decoded, clip: Clip, row: ManifestRow, details: dict[str, Any]
+    ) -> None:
         self.report.duplicates += 1
         if not f"/{clip.file}".endswith(f"/{each.file.name}"):
             return
         clip.patient, clip.date = clip.patient or details["patient"], clip.date or details["date"]
-        whole = select(Case.name).filter_by(clip_id=clip.id, start=0.0, end=clip.seconds)
-        for name in self.session.scalars(whole.where(Case.status != CaseStatus.REPLACED)):
-            self._fill(self._existing(name), details)
-            self._placed.append((each.file, self._existing(name)))
+        if row.light and clip.light == Light.UNKNOWN:
+            clip.light = row.light
+        frames = select(Case.name, *TAGS).join_from(Case, Frame).where(Frame.clip_id == clip.id)
+        current: Iterable[Any] = self.session.execute(
+            frames.where(Case.status != CaseStatus.REPLACED)
+        )
+        for name, *tags in current:
+            self._tag(each.file, row, *tags)
+            slot = self._existing(name)
+            stretch = [slot.values[key] for key in ("clip_id", "start", "end")]
+            if stretch == [clip.id, 0.0, clip.seconds]:
+                self._fill(slot, details)
+                self._placed.append((each.file, slot))
+            else:
+                self._fill(slot, {key: details[key] for key in ("patient", "date")})
+
+    def _tag(
+        self, file: Incoming, row: ManifestRow, frame_id: int, light: Light, magnified: bool | None
+    ) -> None:
+        had = {"light": None if light == Light.UNKNOWN else light, "magnified": magnified}
+        for key, value in had.items():
+            if (given := getattr(row, key)) in (None, Light.UNKNOWN, value):
+                continue
+            if value is None:
+                self._tagged.append({"id": frame_id, key: given})
+            else:
+                self._differing.append(f"{key} of {file.name}")
 
     def _add_clip(self, each: Decoded, row: ManifestRow, details: dict[str, Any]) -> Clip:
         assert each.clip
@@ -264,7 +304,22 @@ class Placement:
         self.report.new_cases, self.report.new_frames = len(new), len(frames)
 
 
-def _folder_key(each: Decoded, patient: str | None = None) -> tuple[str, str, str]:
+def _awaited(names: Sequence[str], files: Sequence[Incoming]) -> dict[Incoming, str]:
+    """The files that alone fit one case which a table brought, with that case's name."""
+    index, claims = PathIndex((file.source, file) for file in files), defaultdict(list)
+    extensions = {"", *(file.name.removeprefix(stem(file.name)) for file in files)}
+    for name in names:
+        found = {file for end in extensions for file in index.find(name + end)}
+        if len(found) == 1:
+            claims[found.pop()].append(name)
+    stems = {file: stem(file.name) for file in files}
+    exact = set(stems.values()).intersection(names)
+    fitting = {file: name for file, (name, *rivals) in claims.items() if not rivals}
+    awaited = {file: name for file, name in fitting.items() if name not in exact}
+    return awaited | {file: name for file, name in stems.items() if name in exact}
+
+
+def _folder_key(each: Decoded, patient: str | None = None) -> FolderKey:
     """Two patients' files never make one case, even from one folder."""
     folder = each.file.name.rpartition("/")[0]
-    return each.file.origin, folder, fold(patient or each.patient or "")
+    return each.file.origin, folder, fold(patient or each.patient or ""), each.file.root

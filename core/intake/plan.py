@@ -195,7 +195,8 @@ def _is_known(offer: _Offer, history: list[Planned]) -> bool:
         return False
     read = max(alike, key=lambda read: (read.sequence, read.id))
     return (
-        (read.answer, read.level) == (row.answer, offer.level)
+        read.answer == row.answer
+        and row.level in (None, read.level)
         and read.aided >= row.aided
         and read.flagged >= row.flagged
         and read.findings.items() >= row.findings.items()

@@ -38,7 +38,7 @@ def add_reads(
     """A row that was imported before adds nothing; one that has changed becomes a new read."""
     require(admin, Role.ADMIN)
     lock(session, study.id)
-    directory = Directory(session, study)
+    directory = Directory(session, study, (row.file or row.case for row in rows))
     plan = Plan(directory, directory.create, rows, report, name)
     _store(session, study, plan, plan.readers.enrol(admin))
     audit.record(session, admin, "reads.imported", study_id=study.id, reads=report.added)
@@ -55,7 +55,7 @@ def preview_reads(
 ) -> LabelEffect:
     """Fill in the report as `add_reads` would, by reading alone."""
     require(admin, Role.ADMIN)
-    directory = Directory(session, study)
+    directory = Directory(session, study, (row.file or row.case for row in rows))
     plan = Plan(directory, directory.suppose, rows, report, name)
     votes = {}
     for seat, fresh in plan.fresh.items():

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from polypdesk.core import audit
@@ -176,22 +176,28 @@ def _histology_text(session: Session, case: Case) -> str | None:
 def _inherit_histology(
     session: Session, admin: User, study: Study, heir: Case, parents: Sequence[Case]
 ) -> None:
-    """If reviewers had set it aside on every parent that has it, it stays aside."""
+    """If reviewers had set it aside on every parent that has it, it stays aside.
+
+    What a sheet last said comes too, so that importing it again undoes no correction.
+    """
     texts = {parent.id: text for parent in parents if (text := _histology_text(session, parent))}
-    if not texts:
-        return
-    histology.record(session, admin, study, {heir.id: next(iter(texts.values()))}, imported=False)
+    theirs = Histology.case_id.in_([*texts][:1] or [parent.id for parent in parents])
+    latest = select(Histology.text).where(theirs).order_by(Histology.id.desc())
+    for imported, listing in (True, latest.where(Histology.imported)), (False, latest):
+        if text := session.scalar(listing):
+            histology.record(session, admin, study, {heir.id: text}, imported=imported)
     asides = labels.ASIDES.join(Histology, labels.STANDING_HISTOLOGY)
     asides = asides.where(Case.id.in_(texts), Decision.histology_id == Histology.id)
     rulings = session.scalars(asides).all()
-    if len(rulings) == len(texts):
+    if rulings and len(rulings) == len(texts):
+        standing = select(func.max(Histology.id)).filter_by(case_id=heir.id)
         session.add(
             Decision(
                 case_id=heir.id,
                 reviewer_id=rulings[0].reviewer_id,
                 verdict=Verdict.SET_ASIDE,
                 reason=rulings[0].reason,
-                histology_id=session.scalar(select(Histology.id).filter_by(case_id=heir.id)),
+                histology_id=session.scalar(standing),
                 sets_histology_aside=True,
             )
         )

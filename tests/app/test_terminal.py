@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from tests.harness.server import POLYPDESK, environment
+from tests.harness.server import POLYPDESK, environment, polypdesk
 
 
 @pytest.mark.sqlite_only
@@ -14,3 +14,11 @@ def test_a_name_beyond_the_terminals_alphabet_is_printed_escaped(settings, tmp_p
         env=environment(settings) | {"PYTHONIOENCODING": "ascii"},
     )
     assert rb"M\xfcller" in printed
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("kind", ["frames", "reads"])
+def test_a_path_that_the_system_refuses_is_named_in_one_line(settings, kind):
+    result = polypdesk(settings, "import", kind, "x" * 300, "--study", "Pilot")
+    [line] = result.stderr.splitlines()
+    assert (result.returncode, line.endswith("xx: File name too long.")) == (1, True)
