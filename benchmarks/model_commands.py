@@ -50,7 +50,7 @@ def add_scored_model(clinic: Clinic, study: Study) -> Model:
         model.recipe, model.classes, model.metrics = asdict(DEFAULT), list(CLASSES), metrics
         session.add(model)
         session.flush()
-        scores.save(session, model, scores.scored(cases, made_up))
+        scores.save(session, model, cases, made_up)
     return model
 
 

@@ -30,7 +30,7 @@ def print_model(home: Home, model: Model, on: Study, heading: str, *, as_json: b
     if found.rows:
         for each in exhibits.headlines(found.rows):
             print(f"{each.name}: {each.figure}. {each.meaning}")
-        _print_table(exhibits.by_class(scores.figures_of(found.rows)))
+        _print_table(exhibits.by_class(found.rows))
         print(*exhibits.cautions(model, found), registry.NOT_A_DEVICE, sep="\n")
 
 

@@ -1,6 +1,6 @@
 """A model's figures as tables, which the page, the commands and the exported card all show."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from polypdesk.core.agreement.overview import Headline
 from polypdesk.core.models import scores
 from polypdesk.core.models.figures import Figures
 from polypdesk.core.models.registry import NOT_A_DEVICE
-from polypdesk.core.models.scores import Scored, Visible, figures_of
+from polypdesk.core.models.scores import Scored, Visible
 from polypdesk.core.names import counted, duration
 from polypdesk.core.network.examples import CLASSES
 from polypdesk.core.statistics.intervals import Estimate
@@ -25,15 +25,14 @@ _SOURCES = {
 }
 
 
-def headlines(rows: Sequence[Scored]) -> list[Headline]:
-    figures = figures_of(rows)
-    verified = all(row.source is Source.HISTOLOGY for row in rows)
+def headlines(figures: Scored) -> list[Headline]:
+    verified = len(figures.labelled_by(Source.HISTOLOGY)) == len(figures)
     chance = f" Chance is {figures.chance:.0%}." * (len(figures.present) > 1)
     return [
         Headline(
             "Accuracy" if verified else "Agreement with the labels",
             percent(figures.accuracy.overall),
-            f"Of {counted(len(rows), 'case')} that it did not learn from.",
+            f"Of {counted(len(figures), 'case')} that it did not learn from.",
         ),
         Headline(
             "Balanced accuracy" if verified else "Balanced agreement",
@@ -66,7 +65,8 @@ def cautions(model: Model, found: Visible) -> list[str]:
         notes.append(
             f"Labels made after seeing a suggestion or other help flatter a model: {found.aided:,}."
         )
-    if unseen := sum(row.label not in model.classes for row in found.rows):
+    seen = [CLASSES.index(name) for name in model.classes]
+    if unseen := int(np.isin(found.rows.label, seen, invert=True).sum()):
         notes.append(f"Of a class that it never saw, and so wrong: {counted(unseen, 'case')}.")
     return notes
 
@@ -83,11 +83,11 @@ def by_class(figures: Figures) -> Table:
     return Table("model-by-class", "By class", note, columns, rows)
 
 
-def by_source(rows: Sequence[Scored]) -> Table:
+def by_source(rows: Scored) -> Table:
     table: list[list[Value]] = []
     for source, name in _SOURCES.items():
-        if some := [row for row in rows if row.source is source]:
-            table.append([name, len(some), percent(figures_of(some).accuracy.overall)])
+        if some := rows.labelled_by(source):
+            table.append([name, len(some), percent(some.accuracy.overall)])
     note = "Only histology says that a call is right."
     return Table("model-by-source", "By label source", note, ("Measure", "Cases", "Found"), table)
 
@@ -143,11 +143,13 @@ def standing(model: Model) -> list[str]:
 def history(session: Session, reviewer: User, models: Sequence[Model]) -> Table:
     rows: list[list[Value]] = []
     for model in models:
-        figures = figures_of(scores.visible(session, reviewer, model, model.study_id).rows)
+        figures = scores.visible(session, reviewer, model, model.study_id).rows
         name = ", ".join([str(model.version), *standing(model)])
-        shares = map(percent, (figures.accuracy.overall, figures.balanced))
+        shares: Iterable[Value] = "", ""
+        if figures:
+            shares = map(percent, (figures.accuracy.overall, figures.balanced))
         when = f"{model.created_at:%Y-%m-%d %H:%M}"
-        rows.append([name, when, model.recipe["name"], len(figures.label), *shares])
+        rows.append([name, when, model.recipe["name"], len(figures), *shares])
     columns = "Version", "Made (UTC)", "Recipe", "Cases", "Right", "Right, balanced"
     note = "Each on its own cases and labels, which it did not learn from."
     return Table("versions", "Versions", note, columns, rows)
@@ -156,11 +158,10 @@ def history(session: Session, reviewer: User, models: Sequence[Model]) -> Table:
 def comparison(session: Session, reviewer: User, models: Sequence[Model]) -> Table:
     rows: list[list[Value]] = []
     for model in models:
-        if found := scores.visible(session, reviewer, model, model.study_id).rows:
-            figures = figures_of(found)
+        if figures := scores.visible(session, reviewer, model, model.study_id).rows:
             shares = map(percent, (figures.accuracy.overall, figures.balanced))
             spent = duration(model.metrics["seconds"])
-            rows.append([model.recipe["name"], len(found), *shares, _bare(figures.auc), spent])
+            rows.append([model.recipe["name"], len(figures), *shares, _bare(figures.auc), spent])
     columns = "Recipe", "Cases", "Accuracy", "Balanced accuracy", "AUC", "Time"
     note = (
         "Out-of-fold, on one snapshot, with the same folds and seed. An 80:20 split scores one "
@@ -190,7 +191,7 @@ def model_card(model: Model, found: Visible) -> str:
         *["It was trained on a patient who has since been erased."] * model.trained_on_erased,
     ]
     if found.rows:
-        table = by_class(figures_of(found.rows))
+        table = by_class(found.rows)
         cells = [
             table.columns,
             ["---"] * len(table.columns),

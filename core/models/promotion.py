@@ -1,8 +1,9 @@
 """Which model is live: the rule for a new one, and an admin's overruling of it."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -10,7 +11,7 @@ from polypdesk.core import audit
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.errors import Refused
 from polypdesk.core.models.registry import live_model
-from polypdesk.core.models.scores import Probabilities, Scored, figures_of
+from polypdesk.core.models.scores import Probabilities, Scored, by_class
 from polypdesk.core.suggestions import background
 from polypdesk.db.statements import lock
 from polypdesk.db.tables import Model, Study, User, now
@@ -32,8 +33,8 @@ class Verdict(NamedTuple):
     reason: str
 
 
-def judge(rows: Sequence[Scored], rival: Rival | None) -> Verdict:
-    if not figures_of(rows).above_chance:
+def judge(rows: Scored, rival: Rival | None) -> Verdict:
+    if not rows.above_chance:
         return Verdict(
             False,
             "It did not go live: its balanced accuracy is not clearly above chance. "
@@ -42,9 +43,9 @@ def judge(rows: Sequence[Scored], rival: Rival | None) -> Verdict:
     if rival is None:
         return Verdict(True, "It went live: its balanced accuracy is clearly above chance.")
     name, theirs = f"version {rival.model.version}", rival.probabilities
-    shared = [row for row in rows if row.case_id in theirs]
-    new = figures_of(shared).balanced.value
-    old = figures_of([row._replace(probabilities=theirs[row.case_id]) for row in shared])
+    shared = rows[np.isin(rows.case_id, list(theirs))]
+    new = shared.balanced.value
+    old = replace(shared, probabilities=by_class([theirs[at] for at in shared.case_id.tolist()]))
     if new is None or old.balanced.value is None:
         return Verdict(False, f"It did not go live: too few cases can compare it with {name}.")
     if new < old.balanced.value - _ROUNDING:

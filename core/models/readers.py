@@ -1,14 +1,12 @@
 """A model beside the experts and the novices, on the same cases."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from sqlalchemy import case, select
 from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.agreement.exhibits import Table, Value, percent
-from polypdesk.core.models.scores import Scored, figures_of
+from polypdesk.core.models.scores import Scored
 from polypdesk.core.network.examples import CLASSES
 from polypdesk.core.statistics.accuracy import Accuracy, accuracy
 from polypdesk.core.statistics.reads import Reads
@@ -20,34 +18,32 @@ from polypdesk.db.terms import Answer, Level, Role, Source
 _CODES = {answer.value: code for code, answer in enumerate(Answer)}
 
 
-def beside_readers(session: Session, reviewer: User, rows: Sequence[Scored]) -> Table:
-    """`rows` are as `scores.visible` orders them. Only histology can judge both sides fairly."""
+def beside_readers(session: Session, reviewer: User, rows: Scored) -> Table:
+    """`rows` are those that the reviewer may see. Only histology can judge both sides fairly."""
     require(reviewer, Role.REVIEWER)
     key, title = "model-readers", "Beside the readers"
-    verified = [row for row in rows if row.source is Source.HISTOLOGY]
+    verified = rows.labelled_by(Source.HISTOLOGY)
     note = (
         "Against histology."
         if verified
         else "No case has histology, so this is agreement with labels that the experts themselves "
         "made, which favours them."
     )
-    rows = verified or rows
-    case_ids = np.array([row.case_id for row in rows], np.intp)
+    model = verified or rows
     coded = case(_CODES, value=Read.answer)
     unaided = select(bit(Read.level == Level.EXPERT, 0), Read.case_id, Read.reader_id, coded)
     unaided = unaided.join_from(Assignment, Read, Read.id == Assignment.unaided_read_id).where(
-        among(session, Assignment.case_id, case_ids.tolist()),
+        among(session, Assignment.case_id, model.case_id.tolist()),
         Assignment.round == 1,
         Read.answer != Answer.CANNOT_ASSESS,
     )
     expert, read_cases, reader, answer = arrays(session, unaided)
     if not len(answer):
         return Table(key, title, "Nobody has made an unaided read of these cases.")
-    model = figures_of(rows)
     panels: dict[tuple[int, ...], dict[str, Accuracy]] = {}
     for level in Level:
         if (own := expert == (level is Level.EXPERT)).any():
-            at = case_ids.searchsorted(read_cases[own])
+            at = model.case_id.searchsorted(read_cases[own])
             reads = Reads.of(
                 at, reader[own], answer[own], categories=len(Answer), group=model.group
             )
@@ -61,7 +57,7 @@ def beside_readers(session: Session, reviewer: User, rows: Sequence[Scored]) -> 
     table = []
     for cases, levels in panels.items():
         name = "Model" if len(panels) == 1 else f"Model, on the {next(iter(levels)).lower()}' cases"
-        table.append(line(name, figures_of([rows[at] for at in cases]).accuracy))
+        table.append(line(name, model[list(cases)].accuracy))
         table += [line(name, each) for name, each in levels.items()]
     right = "Accuracy" if verified else "Agreement"
     found_of = [f"{CLASSES[each].title()} found" for each in model.present]

@@ -1,16 +1,16 @@
 """A model's probabilities for labelled cases that it did not learn from: made, stored and read."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import msgspec
 import numpy as np
-from sqlalchemy import Text, cast, exists, select
+from numpy.typing import ArrayLike
+from sqlalchemy import exists, select, sql
 from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import require
-from polypdesk.core.collector import collector_paused
 from polypdesk.core.curation.snapshots import FrozenCase
 from polypdesk.core.home import Home
 from polypdesk.core.models import registry
@@ -19,28 +19,43 @@ from polypdesk.core.models.sources import sources_of
 from polypdesk.core.network.calibration import case_probabilities
 from polypdesk.core.network.examples import CLASSES
 from polypdesk.core.reading.blinding import masked
+from polypdesk.core.statistics.reads import Floats, Ints
 from polypdesk.core.suggestions.showing import under_embargo
-from polypdesk.db.statements import among, insert_many
+from polypdesk.db.bulk import insert_rows
+from polypdesk.db.columns import bit, joined, numbers
+from polypdesk.db.statements import among, unindexed
 from polypdesk.db.tables import Assignment, Case, Model, Score, Study, User
-from polypdesk.db.terms import Answer, Level, Role, Source
+from polypdesk.db.terms import Level, Role, Source
 
 # By case id, then by class.
 Probabilities = Mapping[int, Mapping[str, float]]
 
+_LABELS = {name: code for code, name in enumerate(CLASSES)}
+_SOURCES = {source.value: code for code, source in enumerate(Source)}
 
-class Scored(NamedTuple):
-    case_id: int
-    label: Answer
-    source: Source
-    group_id: int
-    probabilities: Mapping[str, float]
+
+@dataclass(frozen=True, eq=False)
+class Scored(Figures):
+    """Cases in the order of their ids. `source` is the place of each label's in `Source`."""
+
+    case_id: Ints
+    source: Ints
+
+    def __len__(self) -> int:
+        return len(self.case_id)
+
+    def __getitem__(self, chosen: ArrayLike) -> Self:
+        return type(self)(*(getattr(self, each.name)[chosen] for each in fields(self)))
+
+    def labelled_by(self, source: Source) -> Self:
+        return self[self.source == _SOURCES[source]]
 
 
 @dataclass(frozen=True)
 class Visible:
     """The scores that one user may see. `masked` counts those of cases still ahead of them."""
 
-    rows: list[Scored]
+    rows: Scored
     masked: int = 0
     without_patient: int = 0
     # Labels that rest on an expert who had no unaided read, and may have followed a model.
@@ -48,41 +63,42 @@ class Visible:
     embargoed: bool = False
 
 
-def scored(cases: Iterable[FrozenCase], probabilities: Probabilities) -> list[Scored]:
-    return [
-        Scored(case.case_id, case.label, case.source, case.group_id, probabilities[case.case_id])
-        for case in cases
-        if case.label and case.case_id in probabilities
-    ]
+def scored(cases: Iterable[FrozenCase], probabilities: Probabilities) -> Scored:
+    known = [case for case in cases if case.label and case.case_id in probabilities]
+    facts = [(_LABELS[str(c.label)], c.group_id, c.case_id, _SOURCES[c.source]) for c in known]
+    label, group, case_id, source = np.array(facts, np.intp).reshape(-1, 4).T
+    chances = by_class([probabilities[case.case_id] for case in known])
+    return Scored(label, group, chances, case_id, source)
 
 
-def figures_of(rows: Sequence[Scored]) -> Figures:
-    columns = [[row.probabilities.get(name, 0.0) for row in rows] for name in CLASSES]
-    return Figures(
-        label=np.array([CLASSES.index(row.label) for row in rows], np.intp),
-        group=np.array([row.group_id for row in rows], np.intp),
-        probabilities=np.array(columns, float).T,
-    )
+def by_class(cases: Sequence[Mapping[str, float]]) -> Floats:
+    """(cases, classes), with 0 for a class that the model never saw."""
+    return np.array([[each.get(name, 0.0) for each in cases] for name in CLASSES], float).T
 
 
-def summary(rows: Sequence[Scored]) -> dict[str, Any]:
+def summary(figures: Scored) -> dict[str, Any]:
     """What commands print as JSON."""
-    figures = figures_of(rows)
     estimates = {"accuracy": figures.accuracy.overall, "balanced_accuracy": figures.balanced}
     return {
-        "n": len(rows),
+        "n": len(figures),
         **{name: each.value for name, each in estimates.items()},
         "auc": figures.auc,
         "intervals": {name: [each.low, each.high] for name, each in estimates.items()},
     }
 
 
-def save(session: Session, model: Model, rows: Sequence[Scored]) -> None:
+def save(
+    session: Session, model: Model, cases: Iterable[FrozenCase], probabilities: Probabilities
+) -> None:
     """Cases that were erased meanwhile are left out."""
-    ids = [row.case_id for row in rows]
-    kept = set(session.scalars(select(Case.id).where(among(session, Case.id, ids))))
-    values = [row._asdict() | {"model_id": model.id} for row in rows if row.case_id in kept]
-    insert_many(session, Score, values)
+    kept = set(session.scalars(select(Case.id).where(among(session, Case.id, probabilities))))
+    rows = [
+        (case.case_id, case.label, case.source, case.group_id, probabilities[case.case_id])
+        for case in cases
+        if case.case_id in kept
+    ]
+    names = "case_id", "label", "source", "group_id", "probabilities"
+    insert_rows(session, Score, names, rows, model_id=model.id)
 
 
 def visible(session: Session, reviewer: User, model: Model, study_id: int) -> Visible:
@@ -92,8 +108,7 @@ def visible(session: Session, reviewer: User, model: Model, study_id: int) -> Vi
     """
     require(reviewer, Role.REVIEWER)
     if under_embargo(session, reviewer, session.get_one(Study, study_id)):
-        return Visible([], embargoed=True)
-    columns = Score.case_id, Score.label, Score.source, Score.group_id
+        return Visible(scored([], {}), embargoed=True)
     aided = (Score.source == Source.CONSENSUS) & exists().where(
         Assignment.case_id == Score.case_id,
         Assignment.level == Level.EXPERT,
@@ -101,19 +116,21 @@ def visible(session: Session, reviewer: User, model: Model, study_id: int) -> Vi
         Assignment.read_id.is_not(None),
         Assignment.unaided_read_id.is_(None),
     )
-    chances = cast(Score.probabilities, Text)  # msgspec reads it several times as fast
-    listing = select(masked(session, reviewer), Case.patient.is_(None), aided, chances, *columns)
-    listing = listing.join_from(Score, Case).order_by(Score.case_id)
-    listing = listing.where(Score.model_id == model.id, Case.study_id == study_id)
-    with collector_paused():
-        found = session.connection().execute(listing).all()
-        shown = [row for row in found if not row[0]]
-        rows = [Scored(*row[4:], msgspec.json.decode(row[3])) for row in shown]
+    flags = bit(masked(session, reviewer), 0) + bit(Case.patient.is_(None), 1) + bit(aided, 2)
+    coded = sql.case(_LABELS, value=Score.label), sql.case(_SOURCES, value=Score.source)
+    columns = Score.probabilities, flags, *coded, Score.group_id, Score.case_id
+    listing = select(*map(joined, columns)).join_from(Score, Case)
+    listing = listing.where(Score.model_id == model.id, unindexed(Case.study_id) == study_id)
+    lines, *rest = session.execute(listing).one()
+    bits, label, source, group, case_id = map(numbers, rest)
+    chances = by_class(msgspec.json.Decoder().decode_lines(lines))
+    order = case_id.argsort()
+    shown = order[bits[order] & 1 == 0]
     return Visible(
-        rows,
-        masked=len(found) - len(shown),
-        without_patient=sum(bool(row[1]) for row in shown),
-        aided=sum(bool(row[2]) for row in shown),
+        Scored(label, group, chances, case_id, source)[shown],
+        masked=len(order) - len(shown),
+        without_patient=int(np.count_nonzero(bits[shown] & 2)),
+        aided=int(np.count_nonzero(bits[shown] & 4)),
     )
 
 

@@ -49,9 +49,8 @@ def run(home: Home, admin: User, model: Model, study: Study, watch: Watch) -> Re
     found = scores.predict(
         home, model, cases, lambda done: watch.step(done, "Testing the model"), afresh=True
     )
-    rows = scores.scored(cases, found)
-    report = Report(added=len(rows))
-    if left_out := len(labelled) - len(rows):
+    report = Report(added=len(found))
+    if left_out := len(labelled) - len(found):
         report.notes.append(
             f"Left out for sharing a group with the model's training: {counted(left_out, 'case')}."
         )
@@ -59,7 +58,7 @@ def run(home: Home, admin: User, model: Model, study: Study, watch: Watch) -> Re
         lock(session, study.id)
         theirs = Score.case_id.in_(select(Case.id).filter_by(study_id=study.id))
         session.execute(delete(Score).where(Score.model_id == model.id, theirs))
-        scores.save(session, model, rows)
+        scores.save(session, model, cases, found)
         stored = session.get_one(Model, model.id, with_for_update=True)
         tests = stored.metrics.get("left_out", {}) | {study.code: left_out}
         stored.metrics = stored.metrics | {"left_out": tests}

@@ -145,7 +145,7 @@ class Training:
         )
         session.add(model)
         session.flush()
-        scores.save(session, model, scores.scored(self.cases, trained.cases))
+        scores.save(session, model, self.cases, trained.cases)
         audit.record(
             session, self.admin, "model.trained", study_id=self.study.id, model_id=model.id
         )

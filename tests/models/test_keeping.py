@@ -9,6 +9,7 @@ from polypdesk.core.intake.report import Watch
 from polypdesk.core.jobs.kinds import Kind
 from polypdesk.core.library import editing
 from polypdesk.core.models import registry, scores, testing
+from polypdesk.core.network.examples import CLASSES
 from polypdesk.core.operations.backup import back_up
 from polypdesk.core.operations.check import check
 from polypdesk.core.operations.restore import restore
@@ -61,8 +62,8 @@ def test_a_second_test_sees_the_frames_as_they_now_are(clinic, home, tiny_model)
         tags = {frame.code: (frame.light, None, frame is not kept) for frame in frames}
         clinic.do(editing.tag_frames, OPERATOR, case, tags)
         testing.run(home, OPERATOR, model, other, Watch())
-        [row] = clinic.do(scores.visible, OPERATOR, model, other.id).rows
-        calls.append(max(row.probabilities, key=row.probabilities.get))
+        [call] = clinic.do(scores.visible, OPERATOR, model, other.id).rows.call
+        calls.append(CLASSES[call])
     assert calls == ["adenoma", "hyperplastic"]
 
 

@@ -92,7 +92,7 @@ def test_figures_leave_out_the_cases_ahead_of_a_reader(clinic, tiny_model):
     for assignment in read:
         clinic.answer(reader, assignment)
     found = clinic.do(scores.visible, reader, model, study.id)
-    assert {row.case_id for row in found.rows} == {each.case_id for each in read}
+    assert set(found.rows.case_id) == {each.case_id for each in read}
     assert "28 cases that you have yet to read" in exhibits.cautions(model, found)[0]
     assert clinic.do(exhibits.history, reader, [model]).rows[0][3] == 2
     with pytest.raises(Forbidden):
@@ -178,7 +178,7 @@ def test_a_reader_study_shows_its_readers_no_figures_until_it_closes(clinic, tin
     ann, ben = clinic.user("ann", study, role=Role.ADMIN), clinic.user("ben", role=Role.REVIEWER)
     clinic.answer(ann, clinic.lease(ann, study).assignments[0])
     found = clinic.do(scores.visible, ann, model, study.id)
-    assert found.rows == []
+    assert not found.rows
     assert "until reading closes" in exhibits.cautions(model, found)[0]
     assert len(clinic.do(scores.visible, ben, model, study.id).rows) == 30
     clinic.do(studies.set_closed, OPERATOR, study, closed=True)

@@ -36,7 +36,7 @@ def test_a_test_on_another_study_leaves_out_shared_groups(clinic, home, tiny_mod
     for _ in range(2):
         assert "2 cases" in testing.run(home, OPERATOR, model, other, Watch()).notes[0]
     rows = scored(clinic, model, other)
-    assert [row.case_id for row in rows] == [case.id for case in fresh]
+    assert list(rows.case_id) == [case.id for case in fresh]
     assert scores.summary(rows)["accuracy"] == 1
     assert len(scored(clinic, model, study)) == 30
 
@@ -60,7 +60,7 @@ def test_an_imported_model_is_not_live_and_keeps_off_its_training_cases(
     assert clinic.do(registry.live_model, other) is None
     assert clinic.do(registry.heads, home, model, [c.id for c in cases]) == dict.fromkeys(unseen)
     testing.run(home, OPERATOR, model, other, Watch())
-    assert {row.case_id for row in scored(clinic, model, other)} == unseen
+    assert set(scored(clinic, model, other).case_id) == unseen
 
     assert polypdesk(settings, "model", "promote", model.code, "--study", "Other").returncode == 0
     [listed] = json.loads(polypdesk(settings, "model", "list", "--study", "Other", "--json").stdout)

@@ -9,7 +9,7 @@ from polypdesk.core.agreement.exhibits import Table
 from polypdesk.core.jobs.kinds import Kind
 from polypdesk.core.models import exhibits, experiments, scores, testing, transfer
 from polypdesk.core.models.readers import beside_readers
-from polypdesk.core.models.scores import Scored, Visible, figures_of
+from polypdesk.core.models.scores import Scored, Visible
 from polypdesk.core.names import counted
 from polypdesk.core.network.outcome import Epoch
 from polypdesk.core.network.recipe import RECIPES
@@ -39,8 +39,7 @@ def table(exhibit: Table) -> None:
             charts.draw(spec, exhibit.title)
 
 
-def by_class(rows: Sequence[Scored], *, key: str = "") -> None:
-    figures = figures_of(rows)
+def by_class(figures: Scored, *, key: str = "") -> None:
     table(exhibits.by_class(figures))
     left, right = st.columns(2, gap="large")
     with left:
@@ -50,11 +49,11 @@ def by_class(rows: Sequence[Scored], *, key: str = "") -> None:
         heatmap(matrix, key=f"models confusion {key}")
     with right:
         st.header("By label source", anchor=False)
-        table(exhibits.by_source(rows))
+        table(exhibits.by_source(figures))
 
 
-def roc(rows: Sequence[Scored]) -> None:
-    figures, (left, right) = figures_of(rows), st.columns(2, gap="large")
+def roc(figures: Scored) -> None:
+    left, right = st.columns(2, gap="large")
     with left:
         st.caption("Each class against the others, with the area under its curve.")
         charts.draw(charts.roc(figures), "ROC curves")
@@ -75,7 +74,7 @@ def curves(model: Model) -> None:
         st.caption("This model was trained elsewhere, and its curves did not come with it.")
 
 
-def readers(visit: Visit, rows: Sequence[Scored]) -> None:
+def readers(visit: Visit, rows: Scored) -> None:
     table(visit.read(beside_readers, rows))
 
 
