@@ -68,8 +68,8 @@ def exhibits(analysis: Analysis) -> Iterator[Exhibit]:
         note += " Normal cases are easy to agree on, so polyps are also shown alone."
     if analysis.subject.key in RANKED and (ranked := ordinal_alpha(analysis.answers())) is not None:
         note += (
-            f" With the types taken as ranked, so that a near miss counts less, all readers' alpha "
-            f"is {ranked:z.3f}, with no interval."
+            " With the types taken as ranked, so that a near miss counts less, the first row's "
+            f"alpha is {ranked:z.3f}, with no interval."
         )
     columns = ["Who", *MEASURES.values(), *counts]
     yield Table("agreement", "Agreement by level", note, columns, rows, plotted=columns[1:5])
