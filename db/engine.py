@@ -33,7 +33,7 @@ class Database:
             # Errors are logged, and parameters can name a patient.
             hide_parameters=True,
             pool_size=10,
-            max_overflow=40,
+            max_overflow=40 if self.sqlite else 20,
             pool_use_lifo=True,
             json_serializer=lambda value: to_json(value).decode(),
             json_deserializer=from_json,
@@ -50,7 +50,7 @@ class Database:
             self._writer: Engine = self.engine.execution_options(begin="BEGIN IMMEDIATE")
         else:
             # A reading ends in a rollback, at which the driver forgets its prepared statements.
-            self._reader = pool(pool_size=5, isolation_level="REPEATABLE READ")
+            self._reader = pool(isolation_level="REPEATABLE READ")
             # Switching a shared connection there and back would add half to a lone query.
             self._glancer = pool(
                 max_overflow=0, isolation_level="AUTOCOMMIT", skip_autocommit_rollback=True

@@ -47,6 +47,9 @@ class Assignment(Base):
     __table_args__ = (
         UniqueConstraint("case_id", "reader_id", "round"),
         Index(None, "study_id", "reader_id", "turn"),
+        # Without these, the erasure of each read would scan the table twice.
+        Index(None, "read_id"),
+        Index(None, "unaided_read_id"),
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)
