@@ -54,7 +54,11 @@ def main() -> None:
             app()
     except Refused as error:
         sys.exit(one_line(error))
-    except OSError as error:
-        if error.filename is None:
-            raise
-        sys.exit(one_line(f"{error.filename}: {error.strerror}."))
+    except Exception as error:
+        from sqlalchemy.exc import OperationalError
+
+        if isinstance(error, OperationalError):
+            sys.exit(one_line(f"The database failed: {str(error.orig).splitlines()[0]}"))
+        if isinstance(error, OSError) and error.filename:
+            sys.exit(one_line(f"{error.filename}: {error.strerror}."))
+        raise

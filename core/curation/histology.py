@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
@@ -67,6 +67,23 @@ def changed(session: Session, texts: Mapping[int, str], *, imported: bool) -> di
         for case_id, text in texts.items()
         if text not in (stands.get(case_id), last_sheet.get(case_id))
     }
+
+
+def outdated(session: Session, texts: Mapping[int, str]) -> list[int]:
+    """The cases that have had their text before, and have another now."""
+    theirs = select(Histology.case_id, Histology.text).where(
+        among(session, Histology.case_id, texts)
+    )
+    rows = session.execute(theirs.order_by(Histology.id)).all()
+    had = {case_id for case_id, text in rows if text == texts[case_id]}
+    return [c for c, stands in dict(rows).items() if c in had and stands != texts[c]]
+
+
+def diagnoses(session: Session, case_ids: Collection[int]) -> dict[int, str]:
+    """The standing text of each of these cases, unless it says that there is no histology."""
+    standing = select(Case.id, Histology.text).join_from(Case, Histology, labels.STANDING_HISTOLOGY)
+    said = Histology.answer.is_not(None) | Histology.unknown_wording
+    return dict(session.execute(standing.where(among(session, Case.id, case_ids), said)).all())
 
 
 def meaning_of(session: Session, text: str) -> dict[str, Any]:

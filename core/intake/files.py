@@ -23,7 +23,12 @@ MAX_PATH = 500
 
 TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
 DOCUMENTS = (*TABLES, ".txt", ".md", ".json", ".xml", ".pdf", ".doc", ".docx", ".html")
-CLUTTER = ("thumbs.db", "desktop.ini", ".ds_store", "dicomdir", "__macosx")
+# Indexes, and the bins and previews of disks, whose pictures nobody means to import.
+CLUTTER = (
+    *("thumbs.db", "desktop.ini", ".ds_store", "dicomdir", "__macosx", "sha256sums"),
+    *("$recycle.bin", "#recycle", "@eadir", ".thumbnails", "system volume information"),
+    *(".spotlight-v100", ".fseventsd"),
+)
 READ_ERRORS = (OSError, BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError)
 
 
@@ -100,7 +105,8 @@ def unpacked(files: Iterable[Incoming], report: Report, stack: ExitStack) -> lis
 
 
 def _is_clutter(name: str) -> bool:
-    return any(part in CLUTTER or part.startswith("._") for part in name.lower().split("/"))
+    parts = name.lower().split("/")
+    return any(part in CLUTTER or part.startswith(("._", ".trash")) for part in parts)
 
 
 def _walk(root: Path, report: Report) -> Iterator[str]:

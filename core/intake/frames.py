@@ -156,6 +156,9 @@ def _add_labels(
         else:
             cause = "Its case's files give different histology, so the frames went in without any."
             report.refuse(next(iter(given.values())).name, cause)
+    outdated = histology.outdated(session, agreed)
+    replaced = [texts[case_id][agreed.pop(case_id)].name for case_id in outdated]
+    report.note_some("Histology that was replaced since was not put back", replaced)
     unknown = histology.record(session, admin, study, agreed, imported=True).unknown
     report.note_some("Pathology wording to explain on the Pathology page", sorted(unknown))
     if opinions:

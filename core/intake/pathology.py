@@ -9,7 +9,6 @@ from sqlalchemy.orm import Session
 from polypdesk.core import audit
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.curation import histology
-from polypdesk.core.curation.labels import STANDING_HISTOLOGY
 from polypdesk.core.errors import Refused
 from polypdesk.core.intake.directory import Directory
 from polypdesk.core.intake.preview import LabelEffect, label_effect
@@ -20,7 +19,7 @@ from polypdesk.core.reading import blinding
 from polypdesk.core.tables.cells import quoted
 from polypdesk.core.tables.histology import HistologyRow
 from polypdesk.db.statements import among, lock
-from polypdesk.db.tables import Case, Histology, PathologyLine, Study, User
+from polypdesk.db.tables import Case, PathologyLine, Study, User
 from polypdesk.db.terms import Role
 
 MOST_CANDIDATES = 12
@@ -119,10 +118,7 @@ def retry_waiting(session: Session, admin: User, study: Study, *, cutting: bool 
     directory = Directory(session, study, (row.case for row in rows))
     matches = match_rows(session, directory, rows, lines, waiting)
     vague = [m for m in matches if not (m.question or m.row.case or m.row.specimen)]
-    standing = select(Case.id, Histology.text).join_from(Case, Histology, STANDING_HISTOLOGY)
-    theirs = among(session, Case.id, [case for match in vague for case in match.case_ids])
-    diagnosed = Histology.answer.is_not(None) | Histology.unknown_wording
-    texts = dict(session.execute(standing.where(theirs, diagnosed)).all())
+    texts = histology.diagnoses(session, [case for match in vague for case in match.case_ids])
     for match in vague:
         known = [texts[case] for case in match.case_ids if case in texts]
         if cutting:

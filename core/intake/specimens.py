@@ -93,7 +93,22 @@ def match_rows(
             theirs = by_patient.get(fold(row.patient or ""), [])
             matches.append(Match(row, identity, *_find(directory, row, lesions, theirs)))
     _question_rivals(matches, lines)
+    picked = {identity for identity, line in lines.items() if not line.question}
+    _question_other_visits(session, [m for m in matches if m.identity not in picked], lesions)
     return matches
+
+
+def _question_other_visits(
+    session: Session, matches: Sequence[Match], lesions: dict[int, Lesion]
+) -> None:
+    """A case with no date fits the rows of all its patient's visits, so none replaces another."""
+    dated = (m for m in matches if m.row.date and not (m.question or m.row.case))
+    loose = [(case, m) for m in dated for case in m.case_ids if not lesions[case].date]
+    news = histology.changed(session, {case: m.row.text for case, m in loose}, imported=True)
+    had = histology.diagnoses(session, news)
+    for case, match in loose:
+        if case in had and not histology.alike([match.row.text, had[case]]):
+            match.question = RIVALS
 
 
 def _question_rivals(matches: Sequence[Match], lines: dict[str, PathologyLine]) -> None:

@@ -108,7 +108,7 @@ def merge(session: Session, admin: User, codes: Sequence[str]) -> Case:
         raise Refused("One of these cases is excluded. Put it back first.")
     if len({fold(case.patient) for case in cases if case.patient}) > 1:
         raise Refused("These cases are different patients'. Correct the patient first.")
-    texts = [text for case in cases if (text := _histology_text(session, case))]
+    texts = histology.diagnoses(session, [case.id for case in cases]).values()
     if texts and not histology.alike(texts):
         raise Refused("These cases have different histology. Correct it first.")
     frames = [frame for case in cases for frame in _frames(session, case)]
@@ -167,12 +167,6 @@ def _frames(session: Session, case: Case, *, dropped_too: bool = False) -> list[
     return [frame for frame in frames if dropped_too or not frame.dropped]
 
 
-def _histology_text(session: Session, case: Case) -> str | None:
-    standing = select(Histology.text).join_from(Case, Histology, labels.STANDING_HISTOLOGY)
-    said = Histology.answer.is_not(None) | Histology.unknown_wording
-    return session.scalar(standing.where(Case.id == case.id, said))
-
-
 def _inherit_histology(
     session: Session, admin: User, study: Study, heir: Case, parents: Sequence[Case]
 ) -> None:
@@ -180,8 +174,9 @@ def _inherit_histology(
 
     What a sheet last said comes too, so that importing it again undoes no correction.
     """
-    texts = {parent.id: text for parent in parents if (text := _histology_text(session, parent))}
-    theirs = Histology.case_id.in_([*texts][:1] or [parent.id for parent in parents])
+    ids = [parent.id for parent in parents]
+    texts = histology.diagnoses(session, ids)
+    theirs = Histology.case_id.in_([each for each in ids if each in texts][:1] or ids)
     latest = select(Histology.text).where(theirs).order_by(Histology.id.desc())
     for imported, listing in (True, latest.where(Histology.imported)), (False, latest):
         if text := session.scalar(listing):

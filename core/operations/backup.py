@@ -106,7 +106,7 @@ def _writing(home: Home, target: Path) -> Iterator[tuple[ZipFile, copies.Copy]]:
         copy.part.unlink(missing_ok=True)
         copies.note_path(home, copy).unlink(missing_ok=True)
         if isinstance(error, OSError):
-            raise Refused(f"Cannot write {target}: {error.strerror}.") from None
+            raise Refused(f"Cannot write {error.filename or target}: {error.strerror}.") from None
         raise
     sync([target.absolute().parent])
 

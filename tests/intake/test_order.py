@@ -102,6 +102,29 @@ def test_a_sheet_undoes_no_correction_after_a_merge(clinic, text, label):
     assert clinic.now(merged).label == label
 
 
+def test_a_manifest_run_again_does_not_undo_later_pathology(clinic, manifest):
+    study, contents = clinic.study(), {"a.jpg": jpeg(0)}
+    clinic.files(study, contents, manifest=manifest("file,histology\na.jpg,TA"))
+    import_pathology(clinic, study, "case,histology\na,SSL")
+    report = clinic.files(study, contents, manifest=manifest("file,histology\na.jpg,TA"))
+    assert labels(clinic, study) == {"a": "serrated"}
+    assert report.notes == ["Histology that was replaced since was not put back: a.jpg."]
+    clinic.files(study, contents, manifest=manifest("file,histology\na.jpg,HP"))
+    assert labels(clinic, study) == {"a": "hyperplastic"}
+
+
+def test_the_next_visits_pathology_does_not_replace_that_of_a_case_with_no_date(clinic, manifest):
+    study, head = clinic.study(), "patient,date,jar,histology\n"
+    clinic.files(study, {"a.jpg": jpeg(0)}, manifest=manifest("file,patient,jar\na.jpg,007,1"))
+    march, june = f"{head}007,2026-03-14,1,HP", f"{head}007,2026-06-20,1,TA"
+    assert tally(import_pathology(clinic, study, march)) == (1, 0, 0)
+    assert tally(import_pathology(clinic, study, june)) == (0, 0, 1)
+    clinic.files(study, {"b.jpg": jpeg(1)})
+    assert labels(clinic, study)["a"] == "hyperplastic"
+    clinic.do(editing.set_histology, OPERATOR, cases_by_name(clinic)["a"], "SSL")
+    assert tally(import_pathology(clinic, study, march)) == (0, 1, 0)
+
+
 @pytest.mark.sqlite_only
 def test_a_sheet_with_no_levels_does_not_promote_old_reads_with_their_reader(clinic):
     study, sheet = clinic.study(quorum=1), "case,reader,label\na,Ann,TA"

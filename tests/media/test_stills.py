@@ -68,6 +68,8 @@ def test_any_name_imports_as_a_case_of_its_own_and_traces_to_its_source(clinic, 
     names = ["décran.jpg", "용종.png", "a#b%20.png", "a/001.jpg", "b/001.jpg", "b/001.png"]
     contents = {name: jpeg(number) for number, name in enumerate(names)}
     contents |= {"Thumbs.db": b"x", "a/.DS_Store": b"x", "a/._001.jpg": b"x"}
+    contents |= {"$RECYCLE.BIN/1/$R1.jpg": jpeg(7), "a/@eaDir/001.jpg/thumb.jpg": jpeg(8)}
+    contents |= {".Trash-1000/files/2.jpg": jpeg(10), "SHA256SUMS": b"x"}
     study = clinic.study()
     report = clinic.files(study, {"set.zip": zipped(contents)} if packed else contents)
     assert (report.added, report.new_cases, report.refused) == (6, 6, [])
