@@ -88,7 +88,7 @@ def add_cases(
         ]
         insert_many(session, Frame, frames)
         groups.regroup(session, study)
-    _analyse(clinic)
+    analyse(clinic)
     return list(case_ids)
 
 
@@ -142,9 +142,9 @@ def add_reads(
             for case, answer in zip(case_ids[::2], truth[::2].tolist(), strict=True)
         ]
         insert_many(session, Histology, reports)
-    _analyse(clinic)
+    analyse(clinic)
     clinic.do(labels.refresh, study)
-    _analyse(clinic)
+    analyse(clinic)
 
 
 @cache
@@ -154,7 +154,7 @@ def _findings(answer: int, high: bool) -> dict[str, str]:
     return nice | {"confidence": "high" if high else "low", "sano": "II" if adenoma else "I"}
 
 
-def _analyse(clinic: Clinic) -> None:
+def analyse(clinic: Clinic) -> None:
     """What PostgreSQL's autovacuum does by itself within a minute of a large import."""
     if not clinic.home.db.sqlite:
         with clinic.home.db.glance() as connection:

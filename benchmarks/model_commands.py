@@ -18,6 +18,7 @@ from sqlalchemy import func, select, update
 
 from benchmarks import meter
 from benchmarks.figures import Figure
+from benchmarks.filling import analyse
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.curation import histology
 from polypdesk.core.models import registry, scores
@@ -51,6 +52,7 @@ def add_scored_model(clinic: Clinic, study: Study) -> Model:
         session.add(model)
         session.flush()
         scores.save(session, model, cases, made_up)
+    analyse(clinic)
     return model
 
 
