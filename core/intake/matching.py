@@ -1,8 +1,10 @@
 """Finding the file that a table means, when it may give more or less of the path than we hold."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Generic, TypeVar
+
+from polypdesk.core.intake.files import Incoming
 
 T = TypeVar("T", bound=Hashable)
 
@@ -51,6 +53,21 @@ def by_source(things: Collection[tuple[str, T]], listed: Iterable[str | None]) -
         return {source, inner} if inner and folder not in used else {source}
 
     return PathIndex((path, thing) for source, thing in things for path in paths(source))
+
+
+def awaited(names: Sequence[str], files: Sequence[Incoming]) -> dict[Incoming, str]:
+    """The files that alone fit one case which a table brought, with that case's name."""
+    index, claims = PathIndex((file.source, file) for file in files), defaultdict(list)
+    extensions = {"", *(file.name.removeprefix(stem(file.name)) for file in files)}
+    for name in names:
+        found = {file for end in extensions for file in index.find(name + end)}
+        if len(found) == 1:
+            claims[found.pop()].append(name)
+    stems = {file: stem(file.name) for file in files}
+    exact = set(stems.values()).intersection(names)
+    fitting = {file: name for file, (name, *rivals) in claims.items() if not rivals}
+    inexact = {file: name for file, name in fitting.items() if name not in exact}
+    return inexact | {file: name for file, name in stems.items() if name in exact}
 
 
 def _ends(path: str) -> list[str]:

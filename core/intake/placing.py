@@ -1,6 +1,5 @@
 """Deciding which case each decoded file belongs to, and writing the rows."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -16,7 +15,7 @@ from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.intake.decoding import Decoded
 from polypdesk.core.intake.files import Incoming
-from polypdesk.core.intake.matching import PathIndex, stem
+from polypdesk.core.intake.matching import awaited, stem
 from polypdesk.core.intake.report import Report
 from polypdesk.core.names import fold, unused_name
 from polypdesk.core.tables.manifest import ManifestRow
@@ -26,7 +25,6 @@ from polypdesk.db.terms import CaseStatus, Light
 
 DETAILS = ("patient", "date", "specimen", "site", "size_mm")
 TAGS = Frame.id, Frame.light, Frame.magnified
-SPLIT_FROM = "Split from an earlier case"
 UNLISTED = ManifestRow(0, "", *[None] * 9)
 # An origin, a folder within it, a patient, and where the origin lies.
 FolderKey = tuple[str, str, str, Path | None]
@@ -76,7 +74,7 @@ class Placement:
         self._load(decoded)
         waiting = [name for name, row in self._cases.items() if row.status == CaseStatus.NO_FRAMES]
         if waiting and self.case_per == CasePer.FILE:
-            self._awaited = _awaited(waiting, [each.file for each in decoded])
+            self._awaited = awaited(waiting, [each.file for each in decoded])
         for each in decoded:
             self._remember_folder(each)
         for each in decoded:
@@ -115,7 +113,8 @@ class Placement:
             for sha256, name, file, *tags in self.session.execute(held.order_by(Case.id))
         }
         parts = select(Case.name).join(CaseChange, CaseChange.case_id == Case.id)
-        self._split = set(self.session.scalars(parts.where(study, CaseChange.what == SPLIT_FROM)))
+        parts = parts.where(study, CaseChange.what == CaseChange.made_by("Split"))
+        self._split = set(self.session.scalars(parts))
         clips = self.session.scalars(select(Clip).filter_by(study_id=self.study.id))
         self._clips = {clip.sha256: clip for clip in clips}
 
@@ -302,21 +301,6 @@ class Placement:
         ]
         insert_many(session, Frame, frames)
         self.report.new_cases, self.report.new_frames = len(new), len(frames)
-
-
-def _awaited(names: Sequence[str], files: Sequence[Incoming]) -> dict[Incoming, str]:
-    """The files that alone fit one case which a table brought, with that case's name."""
-    index, claims = PathIndex((file.source, file) for file in files), defaultdict(list)
-    extensions = {"", *(file.name.removeprefix(stem(file.name)) for file in files)}
-    for name in names:
-        found = {file for end in extensions for file in index.find(name + end)}
-        if len(found) == 1:
-            claims[found.pop()].append(name)
-    stems = {file: stem(file.name) for file in files}
-    exact = set(stems.values()).intersection(names)
-    fitting = {file: name for file, (name, *rivals) in claims.items() if not rivals}
-    awaited = {file: name for file, name in fitting.items() if name not in exact}
-    return awaited | {file: name for file, name in stems.items() if name in exact}
 
 
 def _folder_key(each: Decoded, patient: str | None = None) -> FolderKey:

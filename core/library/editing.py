@@ -231,7 +231,7 @@ def _succeed(
         CaseChange(
             case_id=case.id,
             user_id=admin.id,
-            what=f"{how} from an earlier case",
+            what=CaseChange.made_by(how),
             parent_id=parent.id,
         )
         for parent in parents

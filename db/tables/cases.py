@@ -65,6 +65,11 @@ class CaseChange(Base):
     parent_id: Mapped[int | None] = owned_by("cases", index=True)
     created_at: Mapped[dt.datetime] = mapped_column(default=now)
 
+    @staticmethod
+    def made_by(how: str) -> str:
+        """`what`, for a case that was "Merged" or "Split" from its parent."""
+        return f"{how} from an earlier case"
+
 
 class Image(Base):
     __tablename__ = "images"
