@@ -12,7 +12,7 @@ from polypdesk.core.accounts import users
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.reading.protocol import PRESETS, Preset
 from polypdesk.db.tables import Read, SignIn
-from tests.harness.browser import all_saved, look, new_page, press_and_look, sign_in, visit
+from tests.harness.browser import all_saved, glance, look, new_page, press_and_look, sign_in, visit
 from tests.harness.server import until
 
 pytestmark = pytest.mark.no_jobs
@@ -151,3 +151,30 @@ def test_an_undo_a_new_protocol_and_a_deactivation_lose_nothing(
     expect(page.get_by_role("button", name="Sign in")).to_be_visible()
     assert stored(clinic) == ["normal", None, "hyperplastic", *["serrated"] * answered, "adenoma"]
     assert stored(clinic, Read.findings)[-2:] == [{}, {"confidence": "low"}]
+
+
+@pytest.mark.sqlite_only
+def test_half_an_emoji_or_closing_after_an_undo_loses_no_read(
+    clinic, study, reader, server, browser
+):
+    clinic.cases(study, 1)
+    page = visit(browser, server, "reader", "/label")
+    look(page)
+    page.keyboard.press("n")
+    page.evaluate("document.execCommand('insertText', false, 'cut ' + '😀'[0])")
+    page.keyboard.press("Enter")
+    page.keyboard.press("1")
+    expect(page.get_by_text("You have read all your cases")).to_be_visible()
+    assert stored(clinic, Read.note) == ["cut \N{REPLACEMENT CHARACTER}"]
+    press_and_look(page, "z")
+    clinic.do(studies.set_closed, OPERATOR, study, closed=True)
+    with page.expect_response("**/lease") as renewal:
+        page.evaluate("Date.now = ((now) => () => now() + 61000)(Date.now)")
+        page.locator(".viewer").dispatch_event("pointerdown")
+    assert renewal.value.json()["outlook"] == "closed"
+    glance(page)
+    page.keyboard.press("2")
+    expect(page.get_by_text("Reading is closed")).to_be_visible()
+    expect(page.get_by_role("button", name="Undo")).to_be_disabled()
+    all_saved(page)
+    assert stored(clinic) == ["normal", None, "hyperplastic"]

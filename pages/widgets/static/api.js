@@ -7,8 +7,11 @@ export class Refused extends Error {
   }
 }
 
+// Half an emoji, as a paste can hold, would have the server refuse the whole body.
+const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
+
 export async function request(method, path, body) {
-  return send(path, { method, body: body === undefined ? body : JSON.stringify(body), signal: AbortSignal.timeout(PATIENCE_MS) });
+  return send(path, { method, body: JSON.stringify(body, wellFormed), signal: AbortSignal.timeout(PATIENCE_MS) });
 }
 
 // It waits as long as the file takes.

@@ -63,7 +63,8 @@ export class Hand {
     const known = new Set([...this.ahead, ...this.behind].map((card) => card.ticket));
     // The case on screen stays even if its lease has gone: a late read is kept.
     const stays = (card, place) => leased.has(card.ticket) || busy.has(card.ticket) || (place === 0 && card.draft.seen.length);
-    this.ahead = reply.outlook === "closed" ? [] : this.ahead.filter(stays);
+    const takenBack = (card) => card.draft.answer === null;
+    this.ahead = this.ahead.filter(reply.outlook === "closed" ? takenBack : stays);
     this.ahead.push(...reply.cards.filter(({ ticket }) => !known.has(ticket) && !busy.has(ticket)).map(adopt));
     Object.assign(this, { outlook: reply.outlook, protocol: reply.protocol, fields: reply.fields, suggestion: reply.suggestion, failure: null });
     this.#leasedAt = Date.now();

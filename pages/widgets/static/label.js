@@ -93,7 +93,7 @@ class Label {
       this.bar.value = progress.answered / (progress.answered + progress.left || 1);
     }
     const place = behind.indexOf(this.card);
-    this.undo.disabled = !behind.length;
+    this.undo.disabled = !behind.length || this.hand.outlook === "closed";
     this.back.disabled = !behind.length || place === 0;
     this.forward.disabled = place < 0;
     this.adviser.refresh();
