@@ -15,9 +15,19 @@ from polypdesk.core.curation import labels
 from polypdesk.core.errors import NotFound, Refused
 from polypdesk.core.names import clean_name, counted, fold
 from polypdesk.core.reading.protocol import PRESETS, Preset, Protocol, protocol_of
+from polypdesk.core.reading.seats import extra_reads
 from polypdesk.db.statements import ACCOUNTS_LOCK, lock
-from polypdesk.db.tables import Assignment, Enrolment, ProtocolVersion, Study, User, now
-from polypdesk.db.terms import Level, Role, Turn
+from polypdesk.db.tables import (
+    Assignment,
+    Case,
+    Decision,
+    Enrolment,
+    ProtocolVersion,
+    Study,
+    User,
+    now,
+)
+from polypdesk.db.terms import Level, Role, Turn, Verdict
 
 
 def _visible(user: User) -> Select[Study]:
@@ -161,6 +171,10 @@ def change_protocol(session: Session, admin: User, study: Study, protocol: Proto
     session.add(ProtocolVersion(study_id=study.id, version=version, terms=protocol.model_dump()))
     if (protocol.experts, protocol.novices) != (before.experts, before.novices):
         _end_leases(session, study)
+        asked = (Case.extra_reads > 0) | (Decision.verdict == Verdict.REREAD)
+        judged = select(Case, Decision).join_from(Case, Decision, labels.STANDING_DECISION)
+        for case, decision in session.execute(judged.where(Case.study_id == study.id, asked)):
+            case.extra_reads = extra_reads(protocol, decision)
     if protocol.quorum != before.quorum:
         labels.refresh(session, study)
     audit.record(session, admin, "study.protocol_changed", study_id=study.id, version=version)

@@ -134,11 +134,11 @@ def _ahead(
     conditions: list[ColumnElement[bool]] = []
     for study_id, protocol, level in readings:
         seat = has_seat(protocol, level, case=case)
-        unread = ~assigned(user_id, Turn.READ, case=case)
-        repeat = assigned(user_id, Turn.WAITING, Turn.LEASED, case=case)
+        unread = ~assigned(user_id, Turn.READ, repeat=False, case=case)
+        repeat = assigned(user_id, Turn.WAITING, Turn.LEASED, repeat=True, case=case)
         conditions.append(
             (case.study_id == study_id)
             & case.status.in_([CaseStatus.ACTIVE, CaseStatus.NO_FRAMES])
-            & ((unread & seat) | (~unread & repeat))
+            & ((unread & seat) | repeat)
         )
     return conditions

@@ -2,6 +2,7 @@
 
 import random
 import secrets
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -9,10 +10,11 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from sqlalchemy import Select, bindparam, exists, func, select, update
+from sqlalchemy import ColumnElement, Select, bindparam, exists, func, select
 from sqlalchemy.orm import Session
 
 from polypdesk.core.errors import Forbidden
+from polypdesk.core.reading.blinding import SUGGESTION
 from polypdesk.core.reading.protocol import Protocol, protocol_of
 from polypdesk.core.reading.seats import assigned, has_seat
 from polypdesk.core.studies import enrolment_of
@@ -86,7 +88,7 @@ def lease(session: Session, reader: User, study: Study, *, minutes: float) -> Ha
 def progress(session: Session, reader: User, study: Study) -> ReaderProgress:
     enrolment = _require_enrolment(session, reader, study)
     protocol = protocol_of(session, study)
-    seat = has_seat(protocol, enrolment.level)
+    seat = _wanted(reader.id, enrolment.level, protocol)
     wanted = _mine(study.id, reader.id).where(Assignment.turn != Turn.READ)
     wanted = wanted.where((Assignment.round > 1) | seat)
     counting = wanted.with_only_columns(Assignment.turn, func.count()).group_by(Assignment.turn)
@@ -106,10 +108,12 @@ def retry_skipped(session: Session, reader: User, study: Study) -> None:
     """Put the reader's skipped cases back in their queue, wherever a seat is still free."""
     lock(session, study.id)
     _require_enrolment(session, reader, study)
-    skipped = update(Assignment).filter_by(
-        study_id=study.id, reader_id=reader.id, turn=Turn.SKIPPED
-    )
-    session.execute(skipped.values(turn=Turn.LEASED, expires_at=now()))
+    mine = select(Assignment).filter_by(study_id=study.id, reader_id=reader.id, turn=Turn.SKIPPED)
+    skipped = session.scalars(mine).all()
+    for assignment, frames in zip(skipped, _frames(session, skipped), strict=True):
+        assignment.turn, assignment.expires_at = Turn.LEASED, now()
+        if frames != assignment.frames:
+            assignment.ticket = None  # to be dealt afresh
 
 
 def _require_enrolment(session: Session, reader: User, study: Study) -> Enrolment:
@@ -126,16 +130,25 @@ def _mine(study_id: int, reader_id: int) -> Select[Assignment]:
 
 def _unseen(study_id: int, reader_id: int) -> Select[int, float]:
     cases = select(Case.id, Case.shuffle).filter_by(study_id=study_id, status=CaseStatus.ACTIVE)
-    # A read that a reviewer asked for must be a blind one.
+    return cases.where(~assigned(reader_id, repeat=False))
+
+
+def _wanted(
+    reader_id: int, level: Level, protocol: Protocol, at: ColumnElement[datetime] | None = None
+) -> ColumnElement[bool]:
+    """The case has a seat for this reader. A read that a reviewer asked for must be a blind one."""
     shown = exists().where(Exposure.case_id == Case.id, Exposure.user_id == reader_id)
-    return cases.where(~assigned(reader_id), (Case.extra_reads == 0) | ~shown)
+    shown = shown.where(Exposure.where != SUGGESTION).correlate(Case)
+    return has_seat(protocol, level, leases_at=at) & ((Case.extra_reads == 0) | ~shown)
 
 
 @lru_cache(maxsize=512)  # they take longer to build than to run
 def _queries(study_id: int, reader_id: int, level: Level, protocol: Protocol) -> _Queries:
     moment, mine = bindparam("moment", type_=Instant()), _mine(study_id, reader_id)
-    free, live = has_seat(protocol, level, leases_at=moment), Assignment.expires_at > moment
-    renewable = mine.where(Assignment.turn == Turn.LEASED, live | (Assignment.round > 1) | free)
+    free, live = _wanted(reader_id, level, protocol, moment), Assignment.expires_at > moment
+    # A late or imported read can fill the seat under a live lease.
+    kept = (Assignment.round > 1) | (live & _wanted(reader_id, level, protocol)) | free
+    renewable = mine.where(Assignment.turn == Turn.LEASED, kept)
     due = (Assignment.due_count <= bindparam("answered")) | (Assignment.due_at <= moment)
     unread = _unseen(study_id, reader_id).where(free)
     return _Queries(
@@ -182,16 +195,25 @@ def _deal(session: Session, assignments: Sequence[Assignment], moment: datetime)
     """Give each a ticket, and fix the frames that it shows."""
     if not assignments:
         return
-    frames = rows_among(session, _FRAMES, Frame.case_id, [each.case_id for each in assignments])
+    frames = _frames(session, assignments)
     for position, assignment in enumerate(assignments):
         assignment.turn = Turn.LEASED
         assignment.ticket = secrets.token_urlsafe(16)
         assignment.leased_at = moment + timedelta(microseconds=position)
-        assignment.frames = [frame for case, frame in frames if case == assignment.case_id]
+        assignment.frames = frames[position]
+
+
+def _frames(session: Session, assignments: Sequence[Assignment]) -> list[list[int]]:
+    """For each, the frames that its case has now."""
+    case_ids, frames = [each.case_id for each in assignments], defaultdict(list)
+    for case_id, frame in rows_among(session, _FRAMES, Frame.case_id, case_ids):
+        frames[case_id].append(frame)
+    return [frames[case_id] for case_id in case_ids]
 
 
 def _outlook(session: Session, enrolment: Enrolment, protocol: Protocol) -> Outlook:
-    whose, seat = (enrolment.study_id, enrolment.user_id), has_seat(protocol, enrolment.level)
+    whose = enrolment.study_id, enrolment.user_id
+    seat = _wanted(enrolment.user_id, enrolment.level, protocol)
     mine, unseen = _mine(*whose), _unseen(*whose).where(seat)
     lapsed = mine.where(Assignment.turn == Turn.LEASED, seat)
     if session.scalar(select(unseen.exists() | lapsed.exists())):

@@ -6,8 +6,8 @@ from sqlalchemy import ColumnElement, exists, func, select, true
 from sqlalchemy.orm import aliased
 
 from polypdesk.core.reading.protocol import Protocol
-from polypdesk.db.tables import Assignment, Case
-from polypdesk.db.terms import Level, Turn
+from polypdesk.db.tables import Assignment, Case, Decision
+from polypdesk.db.terms import Level, Turn, Verdict
 
 _other = aliased(Assignment)
 
@@ -38,7 +38,20 @@ def has_seat(
     return offered(level, case=case) & (count.correlate(case).scalar_subquery() < wanted)
 
 
-def assigned(reader_id: int, *turns: Turn, case: type[Case] = Case) -> ColumnElement[bool]:
-    """The reader has been given the case: in any way, or so that it stands in one of `turns`."""
+def extra_reads(protocol: Protocol, decision: Decision) -> int:
+    """The experts' seats beyond the protocol. Any verdict takes back a read that has not come."""
+    wanted = decision.votes + (decision.verdict is Verdict.REREAD)
+    return 0 if protocol.experts is None else max(0, wanted - protocol.experts)
+
+
+def assigned(
+    reader_id: int, *turns: Turn, repeat: bool | None = None, case: type[Case] = Case
+) -> ColumnElement[bool]:
+    """The reader has been given the case: in any way, or so that it stands in one of `turns`.
+
+    `repeat` narrows this to the later rounds, or to the first.
+    """
     mine = exists().where(_other.case_id == case.id, _other.reader_id == reader_id)
+    if repeat is not None:
+        mine = mine.where(_other.round > 1 if repeat else _other.round == 1)
     return (mine.where(_other.turn.in_(turns)) if turns else mine).correlate(case)

@@ -14,6 +14,7 @@ from polypdesk.core.errors import Refused
 from polypdesk.core.library import editing
 from polypdesk.core.reading import blinding
 from polypdesk.core.reading.protocol import protocol_of
+from polypdesk.core.reading.seats import extra_reads
 from polypdesk.core.review.evidence import Stamp, stamp_of
 from polypdesk.db.statements import lock
 from polypdesk.db.tables import (
@@ -82,10 +83,7 @@ def judge(session: Session, reviewer: User, case: Case, judgement: Judgement) ->
     decision = _decision(session, reviewer, case, judgement)
     if action is Action.REREAD:
         _call_experts(session, study, case)
-    seats = protocol_of(session, study).experts
-    if seats is not None:
-        # Any other verdict takes back a read that was asked for and has not come.
-        case.extra_reads = max(0, decision.votes + (action is Action.REREAD) - seats)
+    case.extra_reads = extra_reads(protocol_of(session, study), decision)
     session.add(decision)
     labels.refresh(session, study, [case.id])
     audit.record(session, reviewer, f"case.{decision.verdict.name.lower()}", case_id=case.id)

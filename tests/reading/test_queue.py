@@ -11,12 +11,13 @@ from polypdesk.core import studies
 from polypdesk.core.accounts import users
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.errors import Forbidden
+from polypdesk.core.library import editing
 from polypdesk.core.progress import study_progress
-from polypdesk.core.reading import cards, queue, reads
+from polypdesk.core.reading import blinding, cards, queue, reads
 from polypdesk.core.reading.protocol import Preset
 from polypdesk.core.reading.queue import Outlook
-from polypdesk.db.tables import Assignment, Case, Read, now
-from polypdesk.db.terms import Answer, Level, Source, Turn
+from polypdesk.db.tables import Assignment, Case, Frame, Read, now
+from polypdesk.db.terms import Answer, Level, Role, Source, Turn
 
 
 def let_leases_expire(clinic):
@@ -199,3 +200,43 @@ def test_whatever_readers_do_no_case_is_leased_beyond_the_protocol(clinic, seed)
         clinic.do(queue.retry_skipped, reader, study)
         clinic.read(reader, study)
     assert taken() == {(case.id, level): seats[level] for case in cases for level in Level}
+
+
+def test_a_lease_ends_when_other_reads_fill_its_seat(clinic):
+    study = clinic.study(experts=1, novices=0, quorum=1)
+    clinic.cases(study, 2)
+    late, other = clinic.user("late", study), clinic.user("other", study)
+    filled, free = clinic.lease(late, study).assignments
+    let_leases_expire(clinic)
+    assert len(clinic.lease(other, study).assignments) == 2
+    clinic.answer(late, filled)
+    assert case_ids(clinic.lease(other, study)) == [free.case_id]
+    assert clinic.do(queue.progress, other, study).left == 1
+
+
+def test_a_repeat_is_masked_even_if_its_first_read_was_taken_back(clinic, monkeypatch):
+    monkeypatch.setattr(reads._chance, "random", lambda: 0.0)
+    study = clinic.study(experts=1, novices=0, quorum=1, repeat_share=0.1)
+    clinic.cases(study, 1)
+    reviewer = clinic.user("reviewer", study, role=Role.REVIEWER)
+    [first] = clinic.read(reviewer, study)
+    clinic.answer(reviewer, first, None, kind="skip")
+    assert len(clinic.read(clinic.user("other", study), study)) == 1
+    assert clinic.do(queue.progress, reviewer, study).left == 1
+    assert clinic.do(blinding.count_masked, reviewer, study) == 1
+
+
+def test_a_skipped_case_comes_back_with_the_frames_that_it_has_now(clinic):
+    study = clinic.study(experts=1, novices=0, quorum=1)
+    case = clinic.do(editing.merge, OPERATOR, [each.code for each in clinic.cases(study, 2)])
+    [untouched] = clinic.cases(study, 1)
+    reader = clinic.user("reader", study)
+    before = {each.case_id: each for each in clinic.read(reader, study, None, kind="skip")}
+    blurred, sharp = clinic.all(select(Frame).filter_by(case_id=case.id))
+    clinic.do(editing.tag_frames, OPERATOR, case, {blurred.code: (blurred.light, None, True)})
+    clinic.do(queue.retry_skipped, reader, study)
+    after = {each.case_id: each for each in clinic.read(reader, study)}
+    assert after[case.id].frames == [sharp.id]
+    assert after[case.id].ticket != before[case.id].ticket
+    assert after[untouched.id].ticket == before[untouched.id].ticket
+    assert clinic.now(case).label == Answer.ADENOMA

@@ -8,11 +8,12 @@ from polypdesk.core import studies
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.curation.doubts import Doubt
 from polypdesk.core.errors import Forbidden, Refused
+from polypdesk.core.reading.protocol import protocol_of
 from polypdesk.core.review import evidence, queue
 from polypdesk.core.review.verdicts import Overtaken
 from polypdesk.db.tables import Decision
 from polypdesk.db.terms import Answer, CaseStatus, Level, Role, Source
-from tests.review.panel import judge
+from tests.review.panel import Panel, judge
 
 NORMAL, HYPERPLASTIC, SERRATED, ADENOMA, CANCER, OTHER, CANNOT_ASSESS = Answer
 
@@ -145,3 +146,30 @@ def test_of_reviewers_who_race_one_wins_and_the_rest_are_told(clinic, panel):
     with ThreadPoolExecutor(len(answers)) as pool:
         [winner] = filter(None, pool.map(race, reviewers, answers))
     assert clinic.all(select(Decision.answer)) == [winner] == [clinic.now(case).label]
+
+
+def test_another_read_skips_the_reviewer_who_once_held_the_case(clinic, panel):
+    [case] = clinic.cases(panel.study, 1)
+    clinic.do(studies.enrol, OPERATOR, panel.study, panel.reviewer, Level.EXPERT)
+    clinic.lease(panel.reviewer, panel.study, minutes=-1)
+    for expert, answer in zip(panel.experts, (ADENOMA, SERRATED), strict=True):
+        panel.answer(expert, case, answer)
+    third = clinic.user("third", panel.study)
+    clinic.do(evidence.show, panel.reviewer, case)
+    judge(clinic, panel.reviewer, case, action="reread")
+    hand = clinic.lease(panel.reviewer, panel.study)
+    assert (hand.assignments, hand.outlook) == ([], "finished")
+    assert len(clinic.read(third, panel.study)) == 1
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize(("before", "after"), [(2, 1), (2, 3), (None, 2)])
+def test_one_more_read_comes_though_the_seats_change_meanwhile(clinic, before, after):
+    panel = Panel(clinic, experts=before, quorum=1)
+    case = panel.case(ADENOMA, SERRATED)
+    others = [clinic.user(name, panel.study) for name in ("third", "fourth")]
+    judge(clinic, panel.reviewer, case, action="reread")
+    changed = clinic.do(protocol_of, panel.study).model_copy(update={"experts": after})
+    clinic.do(studies.change_protocol, OPERATOR, panel.study, changed)
+    assert [len(clinic.read(expert, panel.study)) for expert in others] == [1, 0]
+    assert panel.queue() == [case.id]
