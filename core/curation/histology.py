@@ -57,15 +57,21 @@ def record(
 
 
 def changed(session: Session, texts: Mapping[int, str], *, imported: bool) -> dict[int, str]:
-    """A sheet that still says what it said last time does not undo a correction made by hand."""
-    earlier = select(Histology.case_id, Histology.text, Histology.imported).order_by(Histology.id)
-    rows = session.execute(earlier.where(among(session, Histology.case_id, texts))).all()
-    stands = {case_id: text for case_id, text, _ in rows}
-    last_sheet = {case_id: text for case_id, text, from_sheet in rows if from_sheet and imported}
+    """A sheet that still says what it said last time does not undo a correction made by hand.
+
+    Nor does one that has a report's answer alone, as an export does, replace that report.
+    """
+    earlier = select(Histology.case_id, Histology.text, Histology.answer, Histology.imported)
+    earlier = earlier.where(among(session, Histology.case_id, texts)).order_by(Histology.id)
+    stands, last_sheet = {}, {}
+    for case_id, text, answer, from_sheet in session.execute(earlier):
+        stands[case_id] = text, answer if imported else None
+        if from_sheet and imported:
+            last_sheet[case_id] = text, answer
     return {
         case_id: text
         for case_id, text in texts.items()
-        if text not in (stands.get(case_id), last_sheet.get(case_id))
+        if text not in (*stands.get(case_id, ()), *last_sheet.get(case_id, ()))
     }
 
 

@@ -46,8 +46,8 @@ class Boxes:
                 named = [frame for frame in frames if frame.id == exported[1]]
                 if not named:
                     raise Refused("its box is on a frame that now belongs to another case")
-                # A de-identified export holds the field of view alone.
-                if frame_code_in(path):
+                # A de-identified image holds the field of view alone. Tables name no image.
+                if frame_code_in(path) not in (None, box.frame):
                     return exported[1], Box(*named[0].field)
                 break
         if len(frames) > 1 and wanted and not named:

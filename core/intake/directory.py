@@ -57,11 +57,15 @@ class Directory:
         """A name that differs from a known one in letter case alone is that case's."""
         known = set(self._folded)
         del self._folded
-        fresh = (name for name in dict.fromkeys(names) if name not in self._exact)
+        fresh = (n for n in dict.fromkeys(names) if n not in self._exact and n not in self._heirs)
         return [n for n in fresh if len(n) <= MAX_PATH and not (known and fold(n) in known)]
 
     def find(self, name: str | None, file: str | None = None) -> int | None:
         """By file, then by name, then by a name that is a file's or differs in letter case."""
+        if name and name not in self._exact and name in self._heirs:
+            if len(self._heirs[name]) != 1:
+                raise Refused(f"{name} was split or merged since, and no one case has its frames")
+            return next(iter(self._heirs[name]))
         if exported := self.exported(file) or (name not in self._exact and self.exported(name)):
             return exported[0]
         holders = (
@@ -101,6 +105,16 @@ class Directory:
             if len(holders[sha256]) == 1:
                 found[code] = found[sha256[: file_names.HASH_DIGITS]] = holders[sha256][0]
         return found
+
+    @cached_property
+    def _heirs(self) -> dict[str, set[int]]:
+        """By the pseudonym of a case that was merged or split: those that now hold its pictures."""
+        replaced = Case.study_id == self.study.id, Case.status == CaseStatus.REPLACED
+        listing = select(Case.code, Frame.code).outerjoin_from(Case, Frame).where(*replaced)
+        heirs: dict[str, set[int]] = {}
+        for case, frame in self.session.connection().execute(listing).all():
+            heirs.setdefault(case, set()).update(self._exported.get(frame, ())[:1])
+        return heirs
 
     @cached_property
     def files(self) -> PathIndex[tuple[int, int]]:

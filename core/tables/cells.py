@@ -48,6 +48,12 @@ def clean(cell: str) -> str:
     return unicodedata.normalize("NFC", verbatim(cell)).replace("\xa0", " ")
 
 
+def sole_name(cell: str) -> str:
+    """The case of a row that names nothing else, where "NA" or "Nan" can only be a name."""
+    bare = cell.strip(_SPACES)
+    return clean(cell) or (bare if bare.isalpha() else "")
+
+
 def plain(text: str) -> str:
     """The text without accents or capitals."""
     letters = unicodedata.normalize("NFKD", text).casefold()

@@ -30,7 +30,8 @@ def read_histology(
     table = open_table(path, FIELDS, columns, needs=[["case", "patient"], ["histology"]])
     dates = Dates(table.column("date"), table.lines, day_first)
     rows = []
-    for line, *cells in zip(table.lines, *map(table.column, FIELDS), strict=True):
+    values = table.cases("patient"), *map(table.column, FIELDS[1:])
+    for line, *cells in zip(table.lines, *values, strict=True):
         case, patient, date, specimen, site, text = cells
         if not text:
             continue

@@ -106,7 +106,7 @@ def long_reads(
     every = map(
         ReadRow,
         table.lines,
-        convert("case", partial(cells.identifier, "case"), None),
+        convert("case", partial(cells.identifier, "case"), None, table.cases("file")),
         convert("file", lambda text: cells.relative_path(text) or None, None),
         convert("reader", reader_name, "", table.column("reader", cells.verbatim)),
         convert(

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 from polypdesk.core.errors import Refused
 from polypdesk.core.tables import limits
-from polypdesk.core.tables.cells import clean, key, quoted
+from polypdesk.core.tables.cells import clean, key, quoted, sole_name
 from polypdesk.core.tables.dates import AmbiguousDates
 from polypdesk.core.tables.grid import Grid, Rows, grids
 from polypdesk.core.tables.headers import Header, find_header, header_key, synonyms
@@ -85,6 +85,14 @@ class Table:
         if name not in self.columns:
             return [""] * len(self.rows)
         return self.under(self.columns[name], tidy)
+
+    def cases(self, other: str) -> list[str]:
+        """Each row's case. "NA" stands for none only beside a value in the `other` field."""
+        usual = self.column("case")
+        if "case" not in self.columns or all(usual):
+            return usual
+        rows = zip(self.column("case", sole_name), usual, self.column(other), strict=True)
+        return [case if beside else name for name, case, beside in rows]
 
     def lacks(self, what: str) -> WhichColumn:
         found = ", ".join(map(quoted, list(self.places)[:12]))

@@ -119,3 +119,14 @@ def test_our_own_boxes_survive_the_round_trip_through_cvat(clinic, study, identi
         read.case_id: read.boxes for read in (first, second)
     }
     assert {read.answer for read in copies} == {Answer.SERRATED}
+
+
+def test_a_tables_boxes_keep_their_pixels_through_a_merge(clinic, study):
+    box = {"x": 172, "y": 168, "width": 60, "height": 50}
+    clinic.read(clinic.user("Ann", study), study, boxes=[box | {"frame": 0}])
+    [ann] = clinic.all(select(User.code))
+    sheet = (exported(clinic, study)[0] / "reads.csv").read_text().replace(ann, "Copy")
+    clinic.do(editing.merge, OPERATOR, clinic.all(select(Case.code)))
+    assert not import_reads(clinic, study, sheet).refused
+    [first], _, copies = clinic.all(select(Read.boxes).order_by(Read.id))
+    assert [each | {"frame": 0} for each in copies] == [first | {"frame": 0}] * 2
