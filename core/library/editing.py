@@ -115,6 +115,7 @@ def merge(session: Session, admin: User, codes: Sequence[str]) -> Case:
     merged = _succeed(session, admin, study, cases, cases[0].name, frames, "Merged")
     _inherit_histology(session, admin, study, merged, cases)
     groups.regroup(session, study)
+    pathology.retry_waiting(session, admin, study)
     return merged
 
 
@@ -136,6 +137,7 @@ def split(session: Session, admin: User, case: Case, frame_codes: Collection[str
         part.clip_id = part.start = part.end = None
     _inherit_histology(session, admin, study, rest, [case])
     groups.regroup(session, study)
+    pathology.retry_waiting(session, admin, study)
     return [rest, other]
 
 

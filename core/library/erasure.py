@@ -35,7 +35,7 @@ from polypdesk.db.tables import (
     Study,
     User,
 )
-from polypdesk.db.terms import Role
+from polypdesk.db.terms import CaseStatus, Role
 
 ERASED_VIDEO = "erased video"
 # These tables know a case by its id at most. Any other may hold the patient in a row that was
@@ -55,6 +55,8 @@ class Extent:
     line_ids: set[int]
     frames: int
     reads: int
+    # Of the patient's id, which is also taken off cases that were filed under it by mistake.
+    spellings: list[str]
     # Cases of other patients that were cut from the same video. They keep their frames only.
     lose_video: int
     # Other studies that hold the same pictures or videos, under their own patient ids.
@@ -96,8 +98,10 @@ def extent(
         return bool(text) and fold(text or "") == wanted
 
     patients = session.connection().scalars(select(Case.patient).where(ours).distinct()).all()
-    spelt = among(session, Case.patient, [text for text in patients if text and theirs(text)])
-    case_ids = {*given, *session.scalars(select(Case.id).where(ours, spelt))}
+    spellings = [text for text in patients if text and theirs(text)]
+    # A replaced case cannot be corrected, so it is whose its successors are.
+    spelt = among(session, Case.patient, spellings), Case.status != CaseStatus.REPLACED
+    case_ids = {*given, *session.scalars(select(Case.id).where(ours, *spelt))}
     named = session.execute(select(Clip.id, Clip.patient).filter_by(study_id=study.id))
     clip_ids = {clip_id for clip_id, text in named if theirs(text)}
     size = None
@@ -139,6 +143,7 @@ def extent(
         line_ids,
         frames=session.scalar(select(func.count(Frame.id)).where(mine)) or 0,
         reads=session.scalar(reads) or 0,
+        spellings=spellings,
         lose_video=len(sharing - case_ids),
         other_studies=list(session.scalars(others)),
     )
@@ -169,6 +174,7 @@ def erase(
         doomed += map(home.clip, session.scalars(clips))
         linked = _linked(session, study, taken)
         files = _delete_rows(session, taken)
+        _forget_misfiling(session, study, taken.spellings)
         groups.regroup(session, study, among(session, Case.id, linked))
         audit.record(
             session, admin, "patient.erased", study_id=study.id, case_ids=sorted(taken.case_ids)
@@ -224,6 +230,19 @@ def _delete_rows(session: Session, taken: Extent) -> list[tuple[str, str]]:
         (sha256, kind)
         for sha256, kind in session.execute(orphans.returning(Image.sha256, Image.format))
     ]
+
+
+def _forget_misfiling(session: Session, study: Study, spellings: list[str]) -> None:
+    """After a case's patient is corrected, the wrong id is still in snapshots and its parents."""
+    ours = Case.study_id == study.id
+    misfiled = update(Case).where(ours, among(session, Case.patient, spellings))
+    session.execute(misfiled.values(patient=None))
+    changed = select(CaseChange.case_id).join(Case, Case.id == CaseChange.case_id).where(ours)
+    named = SnapshotCase.contents["patient"].as_string().in_(spellings)
+    stale = select(SnapshotCase).where(SnapshotCase.case_id.in_(changed), named)
+    for frozen in session.scalars(stale).all():
+        frozen.contents = frozen.contents | {"patient": None}
+        session.get_one(Snapshot, frozen.snapshot_id).altered_by_erasure = True
 
 
 def _forget_video_names(session: Session, clip_ids: set[int]) -> None:

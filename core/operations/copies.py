@@ -50,8 +50,10 @@ def holding(home: Home, ids: Mapping[str, Collection[int]]) -> list[str]:
     """A line for each backup made since the first of these rows, whose ids are given by table."""
     firsts = {table: min(each) for table, each in ids.items() if each}
     copies = [msgspec.json.decode(path.read_bytes(), type=Copy) for path in notes(home)]
+    # A restore notes its backup, which also holds the note from when it was made.
+    once = {(copy.made_at, copy.path): copy for copy in copies}
     lines, moved = [], []
-    for copy in sorted(copies, key=lambda copy: copy.made_at):
+    for _, copy in sorted(once.items()):
         if any(first <= copy.last_ids.get(table, 0) for table, first in firsts.items()):
             if found := next(filter(_is_there, [Path(copy.path), copy.part]), None):
                 lines.append(f"{found}, made on {copy.made_at:%Y-%m-%d at %H:%M} UTC")

@@ -7,7 +7,7 @@ from polypdesk.core.library import editing, history
 from polypdesk.core.review import evidence, verdicts
 from polypdesk.db.tables import Read
 from polypdesk.db.terms import Answer, Role
-from tests.intake.sheets import import_reads, labels, tally
+from tests.intake.sheets import import_pathology, import_reads, labels, tally
 from tests.library.ward import Ward
 
 
@@ -110,3 +110,9 @@ def test_an_old_sheet_of_reads_does_not_land_on_the_case_that_took_the_name(ward
     clinic.do(editing.split, OPERATOR, ward["a"], [ward.frames("a")[0].code])
     assert tally(import_reads(clinic, ward.study, sheet)) == (0, 1, 0)
     assert len(clinic.all(select(Read))) == 1
+
+
+def test_a_pathology_row_that_waited_on_a_shared_jar_matches_the_merged_case(ward, clinic):
+    assert tally(import_pathology(clinic, ward.study, "patient,jar,histology\nP1,1,TA"))[2] == 1
+    clinic.do(editing.merge, OPERATOR, [ward["a"].code, ward["b"].code])
+    assert ward["a"].label == "adenoma"

@@ -11,6 +11,7 @@ from polypdesk.core.jobs.run import run
 from polypdesk.core.library import editing, erasure
 from polypdesk.db.tables import Base, Case, Frame, Image, Model, Read, Snapshot, SnapshotCase
 from polypdesk.db.terms import Role, Source
+from tests.exports.making import exported
 from tests.harness.clinic import jpeg
 from tests.harness.server import polypdesk
 from tests.intake.sheets import import_pathology, labels
@@ -112,3 +113,17 @@ def test_the_command_only_counts_until_it_is_told_yes(ward, clinic, settings):
     assert len(clinic.all(select(Case))) == 3
     assert polypdesk(settings, *command, "--yes").returncode == 0
     assert clinic.all(select(Case.name)) == ["other"]
+
+
+def test_cases_once_filed_under_the_patient_by_mistake_lose_the_id_and_no_more(clinic, home):
+    ward = Ward(clinic, "a,ZX-4471,,\nb,ZX-4471,,\nc,ZX-4471,,\nd,ZX-4471,,")
+    clinic.read(clinic.user("Ann", ward.study), ward.study)
+    _, made = exported(clinic, ward.study)
+    clinic.do(editing.merge, OPERATOR, [ward["a"].code, ward["b"].code])
+    for name in "ac":
+        clinic.do(editing.edit, OPERATOR, ward[name], name, editing.Details(patient="P2"))
+    erasure.erase(home, OPERATOR, ward.study, patient="zx-4471")
+    assert len(clinic.all(select(Read))) == 3
+    assert b"ZX-4471" not in everything(home)
+    _, again = exported(clinic, ward.study, snapshot=made.snapshot)
+    assert (again.cases, "erased" in again.notes[0]) == (3, True)

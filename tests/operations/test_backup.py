@@ -217,7 +217,7 @@ def test_a_later_release_backs_up_before_migrating_and_restores_old_backups(
         return [line.partition(", ")[0] for line in taken.backups(home)]
 
     assert listed(home, newer) == [str(kept)]
-    assert str(file) in listed(restored, old)
+    assert listed(restored, old).count(str(file)) == 1
     file.unlink()
     assert [line[:13] for line in listed(home, old)] == [str(kept)[:13], "1 backup made"]
 
