@@ -107,8 +107,6 @@ class Recording:
 
     def verified_seconds(self) -> float:
         """After reading through: the length found, unless much was damaged or missing."""
-        if self._damaged > _MOST_DAMAGE * self._packets:
-            raise Refused(_DAMAGED)
         promised, reached = self.stated_seconds, self._reached
         match self._container.format.name:
             case "avi":
@@ -122,6 +120,8 @@ class Recording:
                 f"The video is truncated: it ends after {self._reached:.1f} of {promised:.1f} "
                 "seconds; copy it again from the recorder."
             )
+        if self._damaged > _MOST_DAMAGE * self._packets:
+            raise Refused(_DAMAGED)
         return self._reached
 
     def _time(self, stamp: int) -> float:
