@@ -16,13 +16,13 @@ from benchmarks.labelling import gap_figures, key_to_paint
 from benchmarks.meter import seconds
 from polypdesk.core import studies
 from polypdesk.core.accounts.roles import OPERATOR
-from polypdesk.core.intake.report import Watch
 from polypdesk.core.jobs import ledger
 from polypdesk.core.jobs.kinds import Kind
 from polypdesk.core.models import orders, registry
 from polypdesk.core.models.training import Training
 from polypdesk.core.network.ranking import informativeness
 from polypdesk.core.reading.protocol import protocol_of
+from polypdesk.core.report import Watch
 from polypdesk.core.suggestions import classifying, inquiries, predicting, similar
 from polypdesk.db.statements import insert_many
 from polypdesk.db.tables import Case, Exposure, Frame, Job, Model, Study, Suggestion

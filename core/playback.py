@@ -9,9 +9,9 @@ from sqlalchemy.orm import Session
 from polypdesk.core.errors import NotFound, Refused
 from polypdesk.core.home import Home
 from polypdesk.core.images import frames_of
-from polypdesk.core.intake.report import Report
 from polypdesk.core.jobs.kinds import Task
 from polypdesk.core.pixels.picture import Box
+from polypdesk.core.report import Report
 from polypdesk.db.tables import Case, Clip, Frame, Study
 from polypdesk.db.terms import CaseStatus
 

@@ -9,9 +9,9 @@ import streamlit as st
 from polypdesk.core.intake import frames, orders, uploads
 from polypdesk.core.intake.frames import FrameOptions
 from polypdesk.core.intake.placing import CasePer
-from polypdesk.core.intake.report import Report
 from polypdesk.core.jobs.ledger import Kind
 from polypdesk.core.names import counted
+from polypdesk.core.report import Report
 from polypdesk.core.tables.manifest import FIELDS, read_manifest
 from polypdesk.db.terms import JobState, Level
 from polypdesk.pages.widgets.importing import Draft, confirm_columns

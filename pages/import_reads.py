@@ -5,8 +5,8 @@ from dataclasses import replace
 import streamlit as st
 
 from polypdesk.core.intake import orders, tables
-from polypdesk.core.intake.report import TableChoices
 from polypdesk.core.jobs.kinds import Kind
+from polypdesk.core.tables.choices import TableChoices
 from polypdesk.core.tables.read_row import SKIPPED
 from polypdesk.core.tables.reads import ReadRow, WhoseFile
 from polypdesk.core.tables.sheet import Parsed

@@ -4,10 +4,10 @@ import streamlit as st
 
 from polypdesk.core.curation import histology
 from polypdesk.core.intake import orders, pathology, tables
-from polypdesk.core.intake.report import TableChoices
 from polypdesk.core.intake.specimens import Lesion
 from polypdesk.core.jobs.kinds import Kind
 from polypdesk.core.names import counted
+from polypdesk.core.tables.choices import TableChoices
 from polypdesk.core.tables.histology import FIELDS, HistologyRow
 from polypdesk.core.tables.sheet import Parsed
 from polypdesk.db.tables import PathologyLine

@@ -65,7 +65,8 @@ def import_frames(
     from polypdesk.core.intake import frames
     from polypdesk.core.intake.files import on_disk
     from polypdesk.core.intake.placing import CasePer
-    from polypdesk.core.intake.report import Report, TableChoices
+    from polypdesk.core.report import Report
+    from polypdesk.core.tables.choices import TableChoices
 
     home, report = opened(), Report()
     options = frames.FrameOptions(
@@ -106,8 +107,8 @@ def import_reads(
     as_json: AsJson = False,
 ) -> None:
     """Import reads made elsewhere. Unknown readers become accounts that cannot sign in."""
-    from polypdesk.core.intake.report import TableChoices
     from polypdesk.core.intake.tables import TableOptions
+    from polypdesk.core.tables.choices import TableChoices
 
     options = TableOptions(
         TableChoices(_columns(column), day_first),
@@ -129,8 +130,8 @@ def import_histology(
     as_json: AsJson = False,
 ) -> None:
     """Import pathology, matched by case or by patient, date and jar."""
-    from polypdesk.core.intake.report import TableChoices
     from polypdesk.core.intake.tables import TableOptions
+    from polypdesk.core.tables.choices import TableChoices
 
     options = TableOptions(TableChoices(_columns(column), day_first))
     _import_table("HISTOLOGY", file, study, options, as_json)
@@ -141,9 +142,9 @@ def _import_table(
 ) -> None:
     from polypdesk.core.accounts.roles import OPERATOR
     from polypdesk.core.intake.files import tidy
-    from polypdesk.core.intake.report import Report
     from polypdesk.core.intake.tables import import_table
     from polypdesk.core.jobs.kinds import Kind
+    from polypdesk.core.report import Report
 
     home, report = opened(), Report()
     with progress_bar() as watch:

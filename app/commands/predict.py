@@ -34,8 +34,8 @@ def predict(
 ) -> None:
     """Classify files with the study's live model. Nothing is kept. Not a medical device."""
     from polypdesk.core.accounts.roles import OPERATOR
-    from polypdesk.core.intake.report import Report
     from polypdesk.core.models.registry import NOT_A_DEVICE
+    from polypdesk.core.report import Report
     from polypdesk.core.suggestions.batch import classify_files
 
     home, report = opened(), Report()

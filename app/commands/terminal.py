@@ -13,8 +13,8 @@ from polypdesk.core.errors import Refused
 
 if TYPE_CHECKING:
     from polypdesk.core.home import Home
-    from polypdesk.core.intake.report import Refusal, Report, Watch
     from polypdesk.core.operations.check import Problem
+    from polypdesk.core.report import Refusal, Report, Watch
     from polypdesk.db.tables import Study
 
 StudyName = Annotated[str, typer.Option("--study", help="The study's name.")]
@@ -43,7 +43,7 @@ def one_line(text: object) -> str:
 
 @contextmanager
 def progress_bar() -> Iterator["Watch"]:
-    from polypdesk.core.intake.report import Watch
+    from polypdesk.core.report import Watch
 
     if not sys.stderr.isatty():
         yield Watch()

@@ -19,11 +19,11 @@ from polypdesk.core.home import Home
 from polypdesk.core.intake import orders, pathology, reads, uploads
 from polypdesk.core.intake.files import on_disk
 from polypdesk.core.intake.frames import FrameOptions, import_frames
-from polypdesk.core.intake.report import Report, Watch
 from polypdesk.core.jobs.kinds import Kind
 from polypdesk.core.models import automatic
 from polypdesk.core.practice import teaching
 from polypdesk.core.reading.protocol import Preset
+from polypdesk.core.report import Report, Watch
 from polypdesk.core.settings import Settings
 from polypdesk.core.tables.histology import HistologyRow
 from polypdesk.core.tables.read_row import ReadRow

@@ -14,8 +14,8 @@ from polypdesk.core.curation.snapshots import FrozenCase
 from polypdesk.core.errors import NotFound, Refused
 from polypdesk.core.exports.order import Filter, Format, Order
 from polypdesk.core.home import Home
-from polypdesk.core.intake.report import Watch
 from polypdesk.core.masking.freezing import Masker
+from polypdesk.core.report import Watch
 from polypdesk.db.statements import lock
 from polypdesk.db.tables import Case, Frame, Snapshot, Study, User, now
 from polypdesk.db.terms import Answer, CaseStatus, Role

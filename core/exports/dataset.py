@@ -19,9 +19,9 @@ from polypdesk.core.exports.folder import CHECKSUMS, Document, Folder
 from polypdesk.core.exports.order import Format, Order
 from polypdesk.core.exports.tally import Tally
 from polypdesk.core.home import Home
-from polypdesk.core.intake.report import Watch
 from polypdesk.core.reading.protocol import protocol_of
 from polypdesk.core.reading.schemes import findings_asked
+from polypdesk.core.report import Watch
 from polypdesk.db.tables import Snapshot, Study, User
 from polypdesk.db.terms import Role
 

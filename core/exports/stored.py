@@ -14,9 +14,9 @@ from polypdesk.core.accounts.roles import require
 from polypdesk.core.errors import NotFound, Refused
 from polypdesk.core.exports.order import Order
 from polypdesk.core.home import Home
-from polypdesk.core.intake.report import Report, Watch
 from polypdesk.core.jobs import ledger
 from polypdesk.core.jobs.kinds import Kind, Task
+from polypdesk.core.report import Report, Watch
 from polypdesk.db.tables import Case, DrawnMask, Frame, Job, Study, User
 from polypdesk.db.terms import JobState, Role
 

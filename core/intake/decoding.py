@@ -18,10 +18,10 @@ from polypdesk.core.cores import THREADS
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.intake.files import READ_ERRORS, Incoming
-from polypdesk.core.intake.report import Report, Watch
 from polypdesk.core.pixels.kinds import kind_of
 from polypdesk.core.pixels.picture import Picture
 from polypdesk.core.pixels.stills import Still, checked
+from polypdesk.core.report import Report, Watch
 
 if TYPE_CHECKING:
     from polypdesk.core.pixels.video import Scan

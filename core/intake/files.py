@@ -13,7 +13,7 @@ from typing import IO
 from zipfile import BadZipFile, ZipFile
 
 from polypdesk.core.errors import Refused
-from polypdesk.core.intake.report import Report
+from polypdesk.core.report import Report
 
 MAX_FILES = 500_000
 MAX_ZIP_BYTES = 200 * 2**30

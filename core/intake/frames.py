@@ -20,9 +20,10 @@ from polypdesk.core.intake.decoding import Decoder
 from polypdesk.core.intake.files import DOCUMENTS, Incoming, unpacked
 from polypdesk.core.intake.matching import by_source
 from polypdesk.core.intake.placing import CasePer, Placement
-from polypdesk.core.intake.report import Report, TableChoices, Watch
 from polypdesk.core.jobs import ledger
+from polypdesk.core.report import Report, Watch
 from polypdesk.core.scratch import workplace
+from polypdesk.core.tables.choices import TableChoices
 from polypdesk.core.tables.manifest import ManifestRow, read_manifest
 from polypdesk.core.tables.pathology import answer_of
 from polypdesk.core.tables.reads import ReadRow

@@ -14,10 +14,10 @@ from polypdesk.core.home import Home
 from polypdesk.core.intake import frames, uploads
 from polypdesk.core.intake.files import DOCUMENTS, TABLES, Incoming, on_disk, unpacked
 from polypdesk.core.intake.frames import FrameOptions
-from polypdesk.core.intake.report import Report
 from polypdesk.core.intake.tables import TableOptions, import_table
 from polypdesk.core.jobs import ledger
 from polypdesk.core.jobs.kinds import Kind, Task
+from polypdesk.core.report import Report
 from polypdesk.core.tables.limits import MAX_BYTES
 from polypdesk.core.tables.sheet import headers_of, map_columns
 from polypdesk.db.tables import Job, Study, User

@@ -12,10 +12,10 @@ from polypdesk.core.curation import histology
 from polypdesk.core.errors import Refused
 from polypdesk.core.intake.directory import Directory
 from polypdesk.core.intake.preview import LabelEffect, label_effect
-from polypdesk.core.intake.report import Refusal, Report
 from polypdesk.core.intake.specimens import RIVALS, Lesion, Match, lesions_of, match_rows
 from polypdesk.core.names import counted
 from polypdesk.core.reading import blinding
+from polypdesk.core.report import Refusal, Report
 from polypdesk.core.tables.cells import quoted
 from polypdesk.core.tables.histology import HistologyRow
 from polypdesk.db.statements import among, lock

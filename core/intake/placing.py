@@ -16,8 +16,8 @@ from polypdesk.core.home import Home
 from polypdesk.core.intake.decoding import Decoded
 from polypdesk.core.intake.files import Incoming
 from polypdesk.core.intake.matching import awaited, stem
-from polypdesk.core.intake.report import Report
 from polypdesk.core.names import fold, unused_name
+from polypdesk.core.report import Report
 from polypdesk.core.tables.manifest import ManifestRow
 from polypdesk.db.statements import STORE_LOCK, among, insert_many, lock
 from polypdesk.db.tables import Case, CaseChange, Clip, Frame, Image, Moment, Study

@@ -14,9 +14,9 @@ from polypdesk.core.intake.boxes import Boxes
 from polypdesk.core.intake.directory import Directory
 from polypdesk.core.intake.matching import stem
 from polypdesk.core.intake.readers import Readers
-from polypdesk.core.intake.report import Report
 from polypdesk.core.reading import blinding
 from polypdesk.core.reading.standing import Entry
+from polypdesk.core.report import Report
 from polypdesk.core.tables.cells import quoted
 from polypdesk.core.tables.reads import ReadRow
 from polypdesk.db.statements import among

@@ -7,8 +7,8 @@ from sqlalchemy.orm import Session
 
 from polypdesk.core import studies
 from polypdesk.core.accounts import users
-from polypdesk.core.intake.report import Report
 from polypdesk.core.names import clean_name, fold
+from polypdesk.core.report import Report
 from polypdesk.db.tables import Enrolment, Study, User
 from polypdesk.db.terms import Level, Role
 

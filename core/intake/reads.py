@@ -13,8 +13,8 @@ from polypdesk.core.curation import labels
 from polypdesk.core.intake.directory import Directory
 from polypdesk.core.intake.plan import Plan, Planned
 from polypdesk.core.intake.preview import LabelEffect, label_effect
-from polypdesk.core.intake.report import Report
 from polypdesk.core.reading.standing import Entry, Standing, standing
+from polypdesk.core.report import Report
 from polypdesk.core.tables.reads import ReadRow
 from polypdesk.db.bulk import insert_rows
 from polypdesk.db.statements import among, lock

@@ -10,9 +10,10 @@ from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.intake import pathology, reads
 from polypdesk.core.intake.preview import LabelEffect
-from polypdesk.core.intake.report import Report, TableChoices, Watch
 from polypdesk.core.jobs.kinds import Kind
 from polypdesk.core.names import fold
+from polypdesk.core.report import Report, Watch
+from polypdesk.core.tables.choices import TableChoices
 from polypdesk.core.tables.histology import read_histology
 from polypdesk.core.tables.reads import ReadRow, read_reads
 from polypdesk.core.tables.sheet import Parsed

@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import Self
 
 from polypdesk.core.home import Home
-from polypdesk.core.intake.report import Watch
+from polypdesk.core.report import Watch
 from polypdesk.db.tables import Job, Study, User
 
 

@@ -16,8 +16,8 @@ from sqlalchemy.orm import Session
 from polypdesk.core import audit
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.errors import NotFound, Refused
-from polypdesk.core.intake.report import Report
 from polypdesk.core.jobs.kinds import Kind as Kind
+from polypdesk.core.report import Report
 from polypdesk.db.tables import Job, Study, User, Worker, now
 from polypdesk.db.terms import JobState, Role
 

@@ -13,10 +13,10 @@ from polypdesk.core.collector import collect_seldom
 from polypdesk.core.durable import disk_is_full, refusing_a_full_disk
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home, open_home
-from polypdesk.core.intake.report import Report, Watch
 from polypdesk.core.jobs import ledger, lifeline
 from polypdesk.core.jobs.kinds import Kind, Task
 from polypdesk.core.operations import logs
+from polypdesk.core.report import Report, Watch
 from polypdesk.core.settings import load_settings
 from polypdesk.db.tables import Study, User, now
 from polypdesk.db.terms import JobState

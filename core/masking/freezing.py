@@ -10,11 +10,11 @@ from sqlalchemy.orm import Session
 from polypdesk.core.cores import THREADS
 from polypdesk.core.curation.snapshots import FrozenCase, FrozenFrame
 from polypdesk.core.home import Home
-from polypdesk.core.intake.report import Watch
 from polypdesk.core.masking import scanning
 from polypdesk.core.masking.spreading import Layout, Masks, covering
 from polypdesk.core.masking.trimming import Suspects, needed
 from polypdesk.core.pixels.picture import Box
+from polypdesk.core.report import Watch
 from polypdesk.db.tables import Case, Frame, Image, Study
 
 # So many frames of each picture size are searched too, though not exported: their text spreads.

@@ -12,11 +12,11 @@ from polypdesk.core.accounts.roles import require
 from polypdesk.core.cores import THREADS
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
-from polypdesk.core.intake.report import Report
 from polypdesk.core.jobs import ledger
 from polypdesk.core.jobs.kinds import Kind, Task
 from polypdesk.core.masking.finding import Line, find_text
 from polypdesk.core.pixels.picture import Box
+from polypdesk.core.report import Report
 from polypdesk.db.statements import STORE_LOCK, among, insert_new, lock
 from polypdesk.db.tables import Case, Frame, Image, Job, Scan, Study, User
 from polypdesk.db.terms import CaseStatus, Role

@@ -11,10 +11,10 @@ from sqlalchemy.orm import Session
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
-from polypdesk.core.intake.report import Report, Watch
 from polypdesk.core.models.orders import Order
 from polypdesk.core.names import duration
 from polypdesk.core.network.recipe import DEFAULT, experiments
+from polypdesk.core.report import Report, Watch
 from polypdesk.db.tables import Model, Study, User
 from polypdesk.db.terms import Role
 

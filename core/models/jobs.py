@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import msgspec
 
 from polypdesk.core.intake import uploads
-from polypdesk.core.intake.report import Report
 from polypdesk.core.jobs.kinds import Task
 from polypdesk.core.models import experiments, registry, testing, transfer
 from polypdesk.core.models.orders import CURVES, Order
 from polypdesk.core.models.training import Training
 from polypdesk.core.network.outcome import Epoch
+from polypdesk.core.report import Report
 from polypdesk.core.studies import get_study
 
 

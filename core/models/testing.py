@@ -10,13 +10,13 @@ from polypdesk.core.connected import components
 from polypdesk.core.curation.snapshots import GROUP
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
-from polypdesk.core.intake.report import Report, Watch
 from polypdesk.core.jobs import ledger
 from polypdesk.core.jobs.kinds import Kind
 from polypdesk.core.models import orders, registry, scores
 from polypdesk.core.models.sources import freeze_labelled, labelled_cases
 from polypdesk.core.names import counted
 from polypdesk.core.pixels.likeness import near_duplicates
+from polypdesk.core.report import Report, Watch
 from polypdesk.db.statements import among, lock
 from polypdesk.db.tables import Case, Clip, Frame, Image, Job, Model, Score, Study, User
 from polypdesk.db.terms import Role

@@ -14,7 +14,6 @@ from polypdesk.core import audit
 from polypdesk.core.curation.snapshots import FrozenCase
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
-from polypdesk.core.intake.report import Report, Watch
 from polypdesk.core.models import files, promotion, registry, scores
 from polypdesk.core.models.orders import Order
 from polypdesk.core.models.sources import examples_of, labelled_cases
@@ -22,6 +21,7 @@ from polypdesk.core.network.examples import Example
 from polypdesk.core.network.outcome import Epoch, Progress, Trained
 from polypdesk.core.network.timing import Forecast, forecast
 from polypdesk.core.network.training import train
+from polypdesk.core.report import Report, Watch
 from polypdesk.db.statements import lock
 from polypdesk.db.tables import Model, Snapshot, Study, User, random_code
 

@@ -16,12 +16,12 @@ from polypdesk.core.accounts.roles import require
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.intake import uploads
-from polypdesk.core.intake.report import Report, Watch
 from polypdesk.core.jobs import ledger
 from polypdesk.core.jobs.kinds import Kind
 from polypdesk.core.models import exhibits, orders, registry, scores
 from polypdesk.core.models.sources import source_of
 from polypdesk.core.network.card import CARD, TENSORS, read_card
+from polypdesk.core.report import Report, Watch
 from polypdesk.core.scratch import workplace
 from polypdesk.db.statements import lock
 from polypdesk.db.tables import Case, Frame, Image, Job, Model, Study, User

@@ -18,10 +18,10 @@ from polypdesk.core.accounts.roles import require
 from polypdesk.core.durable import sync
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
-from polypdesk.core.intake.report import Watch
 from polypdesk.core.operations import copies
 from polypdesk.core.operations.archive import FORMAT, MANIFEST, PIECE, Manifest, Rows, rows_member
 from polypdesk.core.operations.holdings import holdings
+from polypdesk.core.report import Watch
 from polypdesk.db import dump
 from polypdesk.db.migrate import revision_of
 from polypdesk.db.statements import STORE_LOCK, lock

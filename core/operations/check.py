@@ -13,10 +13,10 @@ from polypdesk.core import arrivals
 from polypdesk.core.cores import THREADS
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
-from polypdesk.core.intake.report import Watch
 from polypdesk.core.network.card import digest_of
 from polypdesk.core.operations.holdings import holdings
 from polypdesk.core.pixels.stills import digest
+from polypdesk.core.report import Watch
 from polypdesk.db.statements import STORE_LOCK, among, lock
 from polypdesk.db.tables import Case, Clip, Frame, Image, Moment
 

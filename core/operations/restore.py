@@ -22,11 +22,11 @@ from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.durable import disk_is_full
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home, locate_home, refusing_a_bad_database
-from polypdesk.core.intake.report import Watch
 from polypdesk.core.jobs import ledger
 from polypdesk.core.operations import copies
 from polypdesk.core.operations.archive import FORMAT, MANIFEST, PIECE, Manifest, rows_member
 from polypdesk.core.operations.holdings import FOLDERS, PART
+from polypdesk.core.report import Watch
 from polypdesk.core.settings import Settings
 from polypdesk.core.suggestions import background
 from polypdesk.db import dump

@@ -11,7 +11,7 @@ from polypdesk.core.durable import refusing_a_full_disk
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
 from polypdesk.core.intake.files import DOCUMENTS, READ_ERRORS, Incoming, on_disk, tidy, unpacked
-from polypdesk.core.intake.report import Report, Watch
+from polypdesk.core.report import Report, Watch
 from polypdesk.core.scratch import workplace
 from polypdesk.core.suggestions.classifying import Classified, Classifier
 from polypdesk.db.tables import Study, User

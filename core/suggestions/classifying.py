@@ -13,13 +13,13 @@ from polypdesk.core.errors import Forbidden, NotFound, Refused
 from polypdesk.core.home import Home
 from polypdesk.core.intake.files import Incoming, opener
 from polypdesk.core.intake.frames import FrameOptions, import_frames
-from polypdesk.core.intake.report import Report, Watch
 from polypdesk.core.models import registry
 from polypdesk.core.names import counted
 from polypdesk.core.network.examples import Source
 from polypdesk.core.pixels import views
 from polypdesk.core.pixels.picture import Picture
 from polypdesk.core.reading import blinding
+from polypdesk.core.report import Report, Watch
 from polypdesk.core.scratch import workplace
 from polypdesk.core.suggestions.pooling import Pooled, pool
 from polypdesk.core.suggestions.recognition import Recogniser

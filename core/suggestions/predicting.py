@@ -14,7 +14,6 @@ from sqlalchemy.orm import Session
 from polypdesk.core.cores import THREADS
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import Home
-from polypdesk.core.intake.report import Report, Watch
 from polypdesk.core.jobs.kinds import Task
 from polypdesk.core.models import registry
 from polypdesk.core.models.sources import source_of
@@ -22,6 +21,7 @@ from polypdesk.core.network import predictor as network
 from polypdesk.core.network.card import Card
 from polypdesk.core.network.examples import Source
 from polypdesk.core.network.ranking import informativeness
+from polypdesk.core.report import Report, Watch
 from polypdesk.core.suggestions import stored
 from polypdesk.core.suggestions.pooling import pool
 from polypdesk.db.statements import among, insert_many, lock

@@ -9,8 +9,8 @@ import streamlit as st
 
 from polypdesk.core.errors import Refused
 from polypdesk.core.intake import orders, uploads
-from polypdesk.core.intake.report import TableChoices
 from polypdesk.core.jobs import ledger
+from polypdesk.core.tables.choices import TableChoices
 from polypdesk.core.tables.dates import AmbiguousDates
 from polypdesk.core.tables.sheet import Parsed, WhichColumn
 from polypdesk.db.tables import Job

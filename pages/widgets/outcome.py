@@ -5,9 +5,9 @@ from collections.abc import Callable
 import streamlit as st
 
 from polypdesk.core.intake.pathology import without_questions
-from polypdesk.core.intake.report import Report
 from polypdesk.core.jobs import ledger
 from polypdesk.core.names import counted, duration
+from polypdesk.core.report import Report
 from polypdesk.db.tables import Job
 from polypdesk.db.terms import JobState
 from polypdesk.pages.widgets.theme import plain

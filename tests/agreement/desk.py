@@ -8,8 +8,8 @@ from polypdesk.core.agreement.cache import analyse
 from polypdesk.core.agreement.exhibits import Figure, as_table
 from polypdesk.core.agreement.selection import Selection
 from polypdesk.core.intake.reads import add_reads, bare_read
-from polypdesk.core.intake.report import Report
 from polypdesk.core.library import editing
+from polypdesk.core.report import Report
 from polypdesk.core.review import evidence, verdicts
 from polypdesk.db.tables import Case
 from polypdesk.db.terms import Answer, Level

@@ -8,8 +8,8 @@ from PIL import Image, ImageDraw
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.exports import dataset
 from polypdesk.core.exports.order import Format, Order
-from polypdesk.core.intake.report import Watch
 from polypdesk.core.pixels.picture import Box
+from polypdesk.core.report import Watch
 from tests.pixels.samples import encoded, textured_frame
 
 SCREEN, FIELD = (512, 384), Box(128, 32, 352, 320)

@@ -15,9 +15,9 @@ from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.curation import histology
 from polypdesk.core.intake.files import on_disk
 from polypdesk.core.intake.frames import FrameOptions, import_frames
-from polypdesk.core.intake.report import Report, Watch
 from polypdesk.core.reading import queue, reads
 from polypdesk.core.reading.protocol import PRESETS, Preset, Protocol
+from polypdesk.core.report import Report, Watch
 from polypdesk.db.tables import Base, Case, Study
 from polypdesk.db.terms import Answer, Level, Role
 from tests.harness.server import PASSWORD

@@ -6,8 +6,8 @@ from sqlalchemy import select
 
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.intake import tables
-from polypdesk.core.intake.report import Report, Watch
 from polypdesk.core.jobs.kinds import Kind
+from polypdesk.core.report import Report, Watch
 from polypdesk.db.tables import Case
 
 

@@ -8,8 +8,8 @@ from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.intake.files import on_disk
 from polypdesk.core.intake.frames import FrameOptions, import_frames
 from polypdesk.core.intake.placing import CasePer
-from polypdesk.core.intake.report import Report, Watch
 from polypdesk.core.library import editing
+from polypdesk.core.report import Report, Watch
 from polypdesk.db.tables import Case, Frame
 from polypdesk.db.terms import CaseStatus, Level, Light
 from tests.harness.clinic import jpeg

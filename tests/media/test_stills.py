@@ -13,7 +13,7 @@ from polypdesk.core.image_cache import SHELVES, ImageCache
 from polypdesk.core.intake import files, orders, uploads
 from polypdesk.core.intake.frames import FrameOptions, import_frames
 from polypdesk.core.intake.placing import CasePer
-from polypdesk.core.intake.report import Report, Watch
+from polypdesk.core.report import Report, Watch
 from polypdesk.db.tables import Case, Clip, Frame, Read
 from polypdesk.db.terms import Answer, Level, Light, Source
 from tests.harness.clinic import jpeg

@@ -13,11 +13,11 @@ from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.curation import snapshots
 from polypdesk.core.errors import Forbidden, Refused
 from polypdesk.core.intake.placing import CasePer
-from polypdesk.core.intake.report import Watch
 from polypdesk.core.jobs.kinds import Task
 from polypdesk.core.library import cutting, editing, erasure, videos
 from polypdesk.core.library.cutting import Cut, Pick
 from polypdesk.core.library.editing import Details
+from polypdesk.core.report import Watch
 from polypdesk.db.tables import Case, Clip, Read
 from polypdesk.db.terms import Answer, CaseStatus, Level, Light, Role
 from tests.intake.sheets import import_pathology

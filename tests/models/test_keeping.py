@@ -5,7 +5,6 @@ from sqlalchemy import select
 
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.home import open_home
-from polypdesk.core.intake.report import Watch
 from polypdesk.core.jobs.kinds import Kind
 from polypdesk.core.library import editing
 from polypdesk.core.models import registry, scores, testing
@@ -13,6 +12,7 @@ from polypdesk.core.network.examples import CLASSES
 from polypdesk.core.operations.backup import back_up
 from polypdesk.core.operations.check import check
 from polypdesk.core.operations.restore import restore
+from polypdesk.core.report import Watch
 from polypdesk.core.settings import Settings
 from polypdesk.db.tables import Case, Frame, Job
 from polypdesk.db.terms import JobState

@@ -6,13 +6,13 @@ from sqlalchemy import select
 
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.errors import Refused
-from polypdesk.core.intake.report import Watch
 from polypdesk.core.jobs import ledger, run
 from polypdesk.core.jobs.kinds import Kind
 from polypdesk.core.library import erasure
 from polypdesk.core.models import automatic, exhibits, experiments, orders, readiness, registry
 from polypdesk.core.models.advice import advice
 from polypdesk.core.reading.protocol import Preset
+from polypdesk.core.report import Watch
 from polypdesk.db.tables import Case, Job, Model
 from polypdesk.db.terms import JobState, Role
 from tests.harness.server import polypdesk

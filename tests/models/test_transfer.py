@@ -8,8 +8,8 @@ from sqlalchemy import select
 
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.errors import Refused
-from polypdesk.core.intake.report import Watch
 from polypdesk.core.models import registry, scores, testing, transfer
+from polypdesk.core.report import Watch
 from polypdesk.db.tables import Case, Model
 from tests.harness.server import polypdesk
 from tests.models.trained import labelled, tinted, trained_study

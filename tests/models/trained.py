@@ -13,8 +13,8 @@ from sqlalchemy import select
 
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.curation import histology
-from polypdesk.core.intake.report import Watch
 from polypdesk.core.models import orders
+from polypdesk.core.report import Watch
 from polypdesk.db.tables import Case, random_code
 from tests.network.conftest import TINTS, TINY, weights
 

@@ -9,13 +9,13 @@ from polypdesk.core.accounts import sign_ins
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.errors import Refused
 from polypdesk.core.home import locate_home, open_home
-from polypdesk.core.intake.report import Watch
 from polypdesk.core.library import erasure
 from polypdesk.core.models import registry
 from polypdesk.core.operations.archive import MANIFEST
 from polypdesk.core.operations.backup import back_up
 from polypdesk.core.operations.check import check
 from polypdesk.core.operations.restore import restore
+from polypdesk.core.report import Watch
 from polypdesk.db import migrate
 from polypdesk.db.tables import Base, Case, Clip, Image, Job, Model, Read, SignIn
 from polypdesk.db.terms import JobState

@@ -2,7 +2,7 @@
 
 from sqlalchemy import select
 
-from polypdesk.core.intake.report import Watch
+from polypdesk.core.report import Watch
 from polypdesk.core.suggestions import predicting, showing
 from polypdesk.db.tables import Case, Exposure
 from polypdesk.db.terms import Answer

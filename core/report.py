@@ -1,7 +1,6 @@
-"""What an import tells: its progress on the way, and its outcome."""
+"""What long work tells, such as an import: its progress on the way, and its outcome."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from sqlalchemy.orm import Session
 
@@ -42,10 +41,3 @@ class Watch:
 
     def finish(self, session: Session, report: Report) -> None:
         """Called in the work's one transaction. To raise is to leave nothing of it behind."""
-
-
-class TableChoices(NamedTuple):
-    """What the admin confirmed about a table; left empty, the reader works it out."""
-
-    columns: dict[str, str] | None = None
-    day_first: bool | None = None
