@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy import Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from polypdesk.db.tables.base import Base, now, owned_by, refers_to
@@ -47,9 +47,6 @@ class Assignment(Base):
     __table_args__ = (
         UniqueConstraint("case_id", "reader_id", "round"),
         Index(None, "study_id", "reader_id", "turn"),
-        # Without these, the erasure of each read would scan the table twice.
-        Index(None, "read_id"),
-        Index(None, "unaided_read_id"),
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -70,8 +67,10 @@ class Assignment(Base):
     due_at: Mapped[datetime | None]
     # The highest Read.sequence stored, and the answers that stand.
     sequence: Mapped[int] = mapped_column(default=0)
-    read_id: Mapped[int | None] = mapped_column(ForeignKey("reads.id", ondelete="SET NULL"))
-    unaided_read_id: Mapped[int | None] = mapped_column(ForeignKey("reads.id", ondelete="SET NULL"))
+    # No foreign keys: a read goes only with its case, which takes this row too. Each would need an
+    # index, or erasure would scan the table for every read, and imports would take a tenth longer.
+    read_id: Mapped[int | None]
+    unaided_read_id: Mapped[int | None]
 
 
 class Exposure(Base):

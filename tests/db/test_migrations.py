@@ -11,12 +11,20 @@ from sqlalchemy import select, text
 
 from polypdesk.core.accounts.roles import OPERATOR
 from polypdesk.core.errors import Refused
-from polypdesk.core.home import open_home
+from polypdesk.core.home import locate_home, open_home
 from polypdesk.core.masking.scanning import count_unscanned
 from polypdesk.core.settings import Settings
 from polypdesk.db.migrate import revisions, upgrade
-from polypdesk.db.tables import Base, Image, Scan
+from polypdesk.db.tables import Assignment, Base, Image, Read, Scan
+from tests.harness.clinic import Clinic
 from tests.harness.server import polypdesk
+
+
+@pytest.fixture
+def empty(backend, request, tmp_path):
+    """Settings whose database has no tables yet."""
+    url = backend == "postgresql" and request.getfixturevalue("postgres_server").new_database()
+    return Settings(home=tmp_path / "home", database_url=url or None)
 
 
 def test_the_migrations_build_exactly_the_tables(home):
@@ -39,11 +47,9 @@ def test_a_database_from_a_newer_version_is_refused(home):
         open_home(home.settings)
 
 
-def test_commands_that_start_together_migrate_once(backend, request, tmp_path):
-    url = backend == "postgresql" and request.getfixturevalue("postgres_server").new_database()
-    settings = Settings(home=tmp_path / "home", database_url=url or None)
+def test_commands_that_start_together_migrate_once(empty):
     with ThreadPoolExecutor() as pool:
-        runs = list(pool.map(lambda n: polypdesk(settings, "study", "add", f"s{n}"), range(3)))
+        runs = list(pool.map(lambda n: polypdesk(empty, "study", "add", f"s{n}"), range(3)))
     assert [run.stderr for run in runs] == [""] * 3
 
 
@@ -55,15 +61,28 @@ def test_a_new_file_is_waited_for_while_another_process_sets_it_up(tmp_path):
         assert session.scalar(text("PRAGMA journal_mode")) == "wal"
 
 
-def test_an_upgrade_has_pictures_searched_again_by_the_new_finder(clinic, home):
-    clinic.cases(study := clinic.study(), 1)
-    with home.db.write() as session:
-        session.add(Scan(image_id=session.scalar(select(Image.id)), lines=[]))
-        session.execute(text("UPDATE alembic_version SET version_num = '0001'"))
-    assert clinic.do(count_unscanned, OPERATOR, study) == 0
+def test_an_upgrade_keeps_every_read_and_has_pictures_searched_again(empty):
+    clinic = Clinic(home := locate_home(empty))
     with home.db.rebuild() as connection:
-        upgrade(connection, "0002")
-    assert clinic.do(count_unscanned, OPERATOR, study) == 1
+        upgrade(connection, "0001")
+    clinic.cases(study := clinic.study(), 3)
+    reader = clinic.user("reader", study)
+    for assignment in clinic.lease(reader, study).assignments[:2]:
+        clinic.answer(reader, assignment)
+    with home.db.write() as session:
+        session.add_all(Scan(image_id=each, lines=[]) for each in session.scalars(select(Image.id)))
+
+    def state():
+        with home.db.read() as session:
+            tables = Assignment.__table__, Read.__table__
+            rows = [session.execute(select(each).order_by(each.c.id)).all() for each in tables]
+            return rows, count_unscanned(session, OPERATOR, study)
+
+    rows, unscanned = state()
+    assert (list(map(len, rows)), unscanned) == ([3, 2], 0)
+    open_home(empty).db.engine.dispose()
+    assert state() == (rows, 3)
+    home.db.engine.dispose()
 
 
 @pytest.mark.parametrize("url", ["mysql://a:secret@b/c", "not a url", "postgresql://a:secret@b:x"])
