@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import BigInteger, case, cast, func, select
+from sqlalchemy import BigInteger, cast, func, select
 from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import require
 from polypdesk.core.reading.seats import offered
 from polypdesk.core.statistics.reads import Ints
 from polypdesk.core.studies import get_study, seats_a_case
-from polypdesk.db.columns import arrays, bit
+from polypdesk.db.columns import arrays, bit, place_in
 from polypdesk.db.statements import unindexed
 from polypdesk.db.tables import Assignment, Case, Enrolment, Study, User
 from polypdesk.db.terms import CaseStatus, Level, Role, Source, Turn
@@ -40,7 +40,7 @@ class Reader:
 
 def study_progress(session: Session, user: User, study: Study) -> StudyProgress:
     get_study(session, user, study.code)
-    kind = case({source.value: code for code, source in enumerate(Source)}, value=Case.source)
+    kind = place_in(Source, Case.source)
     coded = (cast(Case.id, BigInteger) * len(Source) + kind) * 2 + bit(offered(Level.NOVICE), 0)
     in_use = select(coded).where(Case.study_id == study.id, Case.status.in_(IN_USE))
     [cases] = arrays(session, in_use)

@@ -1,5 +1,6 @@
 """Fetching whole columns, several times faster than their rows."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,11 @@ def arrays(session: Session, listing: Select[*tuple[Any, ...]]) -> list[NDArray[
     """An array for each column, in no set order of rows. They must be integers, and never null."""
     whole = listing.with_only_columns(*map(joined, listing.selected_columns))
     return [numbers(lines) for lines in session.execute(whole).one()]
+
+
+def place_in(terms: Iterable[str], column: SQLColumnExpression[Any]) -> ColumnElement[int]:
+    """Which of the terms the column holds, from 0. Null if it is none of them."""
+    return case({str(term): place for place, term in enumerate(terms)}, value=column)
 
 
 def bit(condition: SQLColumnExpression[bool], place: int) -> ColumnElement[int]:

@@ -1,7 +1,7 @@
 """A model beside the experts and the novices, on the same cases."""
 
 import numpy as np
-from sqlalchemy import case, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import require
@@ -10,12 +10,10 @@ from polypdesk.core.models.scores import Scored
 from polypdesk.core.network.examples import CLASSES
 from polypdesk.core.statistics.accuracy import Accuracy, accuracy
 from polypdesk.core.statistics.reads import Reads
-from polypdesk.db.columns import arrays, bit
+from polypdesk.db.columns import arrays, bit, place_in
 from polypdesk.db.statements import among
 from polypdesk.db.tables import Assignment, Read, User
 from polypdesk.db.terms import Answer, Level, Role, Source
-
-_CODES = {answer.value: code for code, answer in enumerate(Answer)}
 
 
 def beside_readers(session: Session, reviewer: User, rows: Scored) -> Table:
@@ -30,7 +28,7 @@ def beside_readers(session: Session, reviewer: User, rows: Scored) -> Table:
         "made, which favours them."
     )
     model = verified or rows
-    coded = case(_CODES, value=Read.answer)
+    coded = place_in(Answer, Read.answer)
     unaided = select(bit(Read.level == Level.EXPERT, 0), Read.case_id, Read.reader_id, coded)
     unaided = unaided.join_from(Assignment, Read, Read.id == Assignment.unaided_read_id).where(
         among(session, Assignment.case_id, model.case_id.tolist()),

@@ -7,7 +7,7 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
-from sqlalchemy import exists, select, sql
+from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from polypdesk.core.accounts.roles import require
@@ -22,7 +22,7 @@ from polypdesk.core.reading.blinding import masked
 from polypdesk.core.statistics.reads import Floats, Ints
 from polypdesk.core.suggestions.showing import under_embargo
 from polypdesk.db.bulk import insert_rows
-from polypdesk.db.columns import bit, joined, numbers
+from polypdesk.db.columns import bit, joined, numbers, place_in
 from polypdesk.db.statements import among, unindexed
 from polypdesk.db.tables import Assignment, Case, Model, Score, Study, User
 from polypdesk.db.terms import Level, Role, Source
@@ -117,7 +117,7 @@ def visible(session: Session, reviewer: User, model: Model, study_id: int) -> Vi
         Assignment.unaided_read_id.is_(None),
     )
     flags = bit(masked(session, reviewer), 0) + bit(Case.patient.is_(None), 1) + bit(aided, 2)
-    coded = sql.case(_LABELS, value=Score.label), sql.case(_SOURCES, value=Score.source)
+    coded = place_in(CLASSES, Score.label), place_in(Source, Score.source)
     columns = Score.probabilities, flags, *coded, Score.group_id, Score.case_id
     listing = select(*map(joined, columns)).join_from(Score, Case)
     listing = listing.where(Score.model_id == model.id, unindexed(Case.study_id) == study_id)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import BigInteger, ColumnElement, case, cast, func, select, update
+from sqlalchemy import BigInteger, ColumnElement, cast, func, select, update
 from sqlalchemy.orm import Session
 
 from polypdesk.core import audit
@@ -17,7 +17,7 @@ from polypdesk.core.reading.masked_cases import masked_cases
 from polypdesk.core.revisions import revision
 from polypdesk.core.statistics.reads import Ints
 from polypdesk.core.studies import seats_a_case
-from polypdesk.db.columns import arrays, bit
+from polypdesk.db.columns import arrays, bit, place_in
 from polypdesk.db.statements import among, lock
 from polypdesk.db.tables import Assignment, Attempt, Case, Study, User, now
 from polypdesk.db.terms import Answer, CaseStatus, Level, Role, Source, Turn
@@ -55,7 +55,7 @@ def stock(session: Session, admin: User, study: Study) -> Stock:
 
 def _candidates(session: Session, admin: User, study: Study) -> tuple[Ints, NDArray[np.bool_]]:
     """The cases that are set aside or have histology, coded, and which of them are masked."""
-    kind = case({answer.value: code for code, answer in enumerate(TAUGHT)}, value=Case.label)
+    kind = place_in(TAUGHT, Case.label)
     coded = (cast(Case.id, BigInteger) * len(TAUGHT) + kind) * 2 + bit(Case.teaching, 0)
     wanted = Case.teaching | (Case.source == Source.HISTOLOGY)
     [cases] = arrays(session, select(coded).where(wanted, *teachable(study)))
